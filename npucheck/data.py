@@ -1,0 +1,60 @@
+"""Files that ship with the package, wherever it runs from: a wheel, a zipapp or a checkout."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from typing import Any, Dict
+
+from .errors import InputError
+
+Tables = Dict[str, Any]
+
+# Each set of matrices is one folder under matrices/, and is loaded only by the commands that need it.
+SETS = {"compatibility": "", "logs": "logs"}
+_PACKAGE = os.path.dirname(__file__)
+
+
+def read(relative_path: str) -> bytes:
+    loader: Any = __spec__.loader
+    content: bytes = loader.get_data(os.path.join(_PACKAGE, relative_path))
+    return content
+
+
+def matrices(name: str) -> Tables:
+    try:
+        tables: Tables = json.loads(read(f"matrices/{name}.json"))
+    except FileNotFoundError:
+        return read_checkout(name)
+    return tables
+
+
+def read_checkout(name: str) -> Tables:
+    merged: Tables = {}
+    for tables in read_folder(os.path.join(_PACKAGE, os.pardir, "matrices", SETS[name])).values():
+        for table, rows in tables.items():
+            merged[table] = merged.get(table, []) + rows if isinstance(rows, list) else rows
+    return merged
+
+
+def read_folder(folder: str) -> dict[str, Tables]:
+    """Every TOML file of a folder, by path."""
+    try:
+        paths = [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if name.lower().endswith(".toml")]
+    except OSError as error:
+        raise InputError(f"cannot read the folder {folder}: {error.strerror}") from error
+    return {path: read_toml(path) for path in paths}
+
+
+def read_toml(path: str) -> Tables:
+    from .files import read_text
+
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
