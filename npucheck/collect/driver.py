@@ -1,0 +1,45 @@
+"""The driver, its firmware and npu-smi."""
+
+from __future__ import annotations
+
+from .evidence import Evidence, missing, present, setting
+from .machine import Machine
+
+_TOOL_FOLDERS = ("/usr/local/bin", "/usr/local/sbin", "/usr/bin", "/usr/sbin")
+
+
+def prefix(machine: Machine) -> str:
+    named = setting(machine.read("/etc/ascend_install.info"), "Driver_Install_Path_Param").rstrip("/")
+    return named if named and machine.is_dir(f"{named}/driver") else "/usr/local/Ascend"
+
+
+def library_folders(root: str) -> list[str]:
+    return [f"{root}/driver/lib64{folder}" for folder in ("", "/common", "/driver")]
+
+
+def run_tool(machine: Machine, name: str, *arguments: str) -> Evidence:
+    """Run one of the driver's programs. A scheduler's hook has neither PATH nor LD_LIBRARY_PATH."""
+    root = prefix(machine)
+    program = machine.which(name, (*_TOOL_FOLDERS, f"{root}/driver/tools"))
+    if not program:
+        return missing("absent", f"{name} is not installed")
+    folders = [*library_folders(root), *machine.search_path("LD_LIBRARY_PATH")]
+    return machine.run([program, *arguments], {"LD_LIBRARY_PATH": ":".join(folders)})
+
+
+def probe_npu_smi(machine: Machine) -> Evidence:
+    return run_tool(machine, "npu-smi", "info")
+
+
+def probe(machine: Machine) -> Evidence:
+    root = prefix(machine)
+    # On a 310B board the driver's libraries may lie among the system's.
+    folders = [*library_folders(root), "/usr/lib64", "/usr/lib"]
+    return present(
+        {
+            "root": f"{root}/driver",
+            "version_info": machine.read(f"{root}/driver/version.info"),
+            "firmware_info": machine.read(f"{root}/firmware/version.info"),
+            "hal_folder": next((folder for folder in folders if machine.exists(f"{folder}/libascend_hal.so")), ""),
+        }
+    )

@@ -1,0 +1,95 @@
+"""Would torch, torch_npu, ATB or a program load? Worked out from the files, without running any."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from .elf import DAMAGE, Elf, gnu_hash
+from .evidence import Evidence, from_error, missing, present
+from .loader import Loader
+from .machine import Machine
+
+_WATCHED = ("libascendcl.so", "libascend_hal.so", "libatb.so", "libc.so.6")
+_CHECK_FAIL = b"_ZN3c106detail14torchCheckFailEPKcS2_jRK"
+# libc10.so exports one of the two, which tells the C++ ABI that torch was built with.
+_ABI_SYMBOLS = (_CHECK_FAIL + b"Ss", _CHECK_FAIL + b"NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE")
+
+
+def probe(machine: Machine, python: Evidence, cann: Evidence) -> Evidence:
+    """Follow `import torch_npu`: the interpreter, torch's extension, torch_npu's, then ATB."""
+    found = python.get("value", {})
+    executable = found.get("executable", "")
+    loader = Loader(machine, _architecture(machine, executable, cann))
+    if executable:
+        loader.start(executable, check_symbols=False)
+    loader.faults.clear()  # the interpreter is known to run, or is a wrapper script
+    targets: dict[str, list[dict[str, Any]]] = {}
+    for name in ("torch", "torch_npu"):
+        for place in found.get("modules", {}).get(name, [])[:1]:
+            if machine.exists(f"{place}/lib/libtorch_global_deps.so"):
+                loader.dlopen(f"{place}/lib/libtorch_global_deps.so", make_global=True)
+            loader.dlopen(_extension(machine, place, found["version"]))
+            targets[name] = _take_faults(loader)
+    libraries = {name: loader.find(name, loader.program) for name in _WATCHED}
+    loader.faults.clear()
+    if libraries["libatb.so"]:
+        loader.global_scope += list(dict.fromkeys(loader.loaded.values()))
+        loader.dlopen("libatb.so")
+        targets["atb"] = _take_faults(loader)
+    return present(
+        {
+            "architecture": loader.architecture,
+            "targets": targets,
+            "libraries": {name: machine.real(library.path) for name, library in libraries.items() if library},
+            "torch_abi": _torch_abi(loader),
+        }
+    )
+
+
+def probe_binary(machine: Machine, name: str) -> Evidence:
+    path = machine.which(name) or name
+    try:
+        with machine.open(path) as stream:
+            if stream.read(2) == b"#!":
+                return missing("error", f"{path} is a script; name the program that it starts")
+    except OSError as error:
+        return from_error(error, path)
+    loader = Loader(machine, _architecture(machine, path) if machine.root else os.uname().machine)
+    loader.start(path, check_symbols=True)
+    return present({"path": path, "architecture": loader.architecture, "faults": _take_faults(loader)})
+
+
+def _architecture(machine: Machine, program: str, cann: Evidence | None = None) -> str:
+    """That of the program. An image may be for another architecture than the machine that inspects it."""
+    homes = [install["home"] for install in (cann or {}).get("value", {}).get("installs", [])]
+    for path in [program, *(f"{home}/lib64/libascendcl.so" for home in homes[:1] if machine.root)]:
+        try:
+            with machine.open(path) as stream:
+                return Elf(stream).architecture
+        except (OSError, *DAMAGE):
+            continue
+    return os.uname().machine
+
+
+def _extension(machine: Machine, package: str, python_version: str) -> str:
+    """The compiled module that this interpreter would import, whether or not it is there."""
+    tag = "cpython-" + "".join(python_version.split(".")[:2])
+    names = [name for name in machine.names(package) if name.startswith(f"_C.{tag}") or name in ("_C.abi3.so", "_C.so")]
+    return f"{package}/{names[0] if names else f'_C.{tag}.so'}"
+
+
+def _take_faults(loader: Loader) -> list[dict[str, Any]]:
+    faults = list(
+        {(fault["kind"], fault["name"], fault.get("detail")): fault for fault in loader.faults[::-1]}.values()
+    )
+    loader.faults.clear()
+    return faults[::-1]
+
+
+def _torch_abi(loader: Loader) -> int | None:
+    c10 = loader.loaded.get("libc10.so")
+    for abi, symbol in enumerate(_ABI_SYMBOLS):
+        if c10 and c10.elf.defines(symbol, gnu_hash(symbol)):
+            return abi
+    return None

@@ -1,0 +1,174 @@
+"""The file system, environment and programs of the machine under inspection."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import select
+import signal
+import stat
+import subprocess
+import time
+from typing import BinaryIO, Iterable, Mapping, Sequence
+
+from .evidence import Evidence, from_error, missing, present
+
+MAX_FILE_BYTES = 1 << 20
+MAX_OUTPUT_BYTES = 1 << 20
+_MAX_LINKS = 40
+_NOWHERE = "/" + "?" * 256  # longer than any file name can be, so a link loop never resolves
+
+
+class Machine:
+    """Paths are as the machine itself would spell them, also when it lies unpacked under `root`."""
+
+    def __init__(self, env: Mapping[str, str], timeout: float, root: str = "/", cwd: str = "/") -> None:
+        self.env = dict(env)
+        self.timeout = timeout
+        self.deadline = time.monotonic() + timeout
+        self.root = os.path.realpath(root).rstrip("/")
+        self.cwd = cwd
+        self._children: set[int] = set()
+
+    def real(self, path: str) -> str:
+        """Resolve links. An absolute link or `..` cannot lead out of the root."""
+        path = os.path.join(self.cwd, path)
+        if not self.root:
+            return os.path.realpath(path)
+        done: list[str] = []
+        pending, links = path.split("/")[::-1], 0
+        while pending:
+            part = pending.pop()
+            if part == "..":
+                del done[-1:]
+            elif part not in ("", "."):
+                try:
+                    target = os.readlink("/".join([self.root, *done, part]))
+                except OSError:
+                    done.append(part)
+                    continue
+                links += 1
+                if links > _MAX_LINKS:
+                    return _NOWHERE
+                if target.startswith("/"):
+                    done.clear()
+                pending += target.split("/")[::-1]
+        return "/" + "/".join(done)
+
+    def local(self, path: str) -> str:
+        """The name by which this process reaches `path`."""
+        return self.root + self.real(path) if self.root else os.path.join(self.cwd, path)
+
+    def exists(self, path: str) -> bool:
+        return os.path.exists(self.local(path))
+
+    def is_dir(self, path: str) -> bool:
+        return os.path.isdir(self.local(path))
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            return sorted(os.listdir(self.local(folder)))
+        except OSError:
+            return []
+
+    def glob(self, pattern: str) -> list[str]:
+        """The paths that exist. Each part of the absolute pattern may hold one `*`."""
+        paths = [""]
+        for part in pattern.strip("/").split("/"):
+            start, star, end = part.partition("*")
+            if star:
+                paths = [
+                    f"{path}/{name}"
+                    for path in paths
+                    for name in self.names(path or "/")
+                    if name.startswith(start) and name.endswith(end)
+                ]
+            else:
+                paths = [f"{path}/{part}" for path in paths]
+        return [path for path in paths if self.exists(path)]
+
+    def open(self, path: str) -> BinaryIO:
+        """Open a regular file. A FIFO or a device in its place is an error, not a wait."""
+        local = self.local(path)
+        if not stat.S_ISREG(os.stat(local).st_mode):
+            raise OSError(errno.EINVAL, "not a regular file")
+        return open(local, "rb")
+
+    def read(self, path: str, limit: int = MAX_FILE_BYTES) -> Evidence:
+        try:
+            with self.open(path) as stream:
+                content = stream.read(min(limit, 1 << 16) + 1)
+                if len(content) > 1 << 16:  # asking for the limit at once would allocate it for every small file
+                    content += stream.read(limit)
+        except OSError as error:
+            return {**from_error(error, path), "path": path}
+        if len(content) > limit:
+            return {**missing("error", f"{path}: over the limit of {limit >> 20} MiB"), "path": path}
+        return {**present(content.decode("utf-8-sig", "replace")), "path": path}
+
+    def search_path(self, variable: str) -> list[str]:
+        return [folder for folder in self.env.get(variable, "").split(":") if folder]
+
+    def which(self, program: str, also: Iterable[str] = ()) -> str:
+        folders = [self.cwd] if "/" in program else [*self.search_path("PATH"), *also]
+        for folder in folders:
+            path = os.path.normpath(os.path.join(self.cwd, folder, program))
+            if os.access(self.local(path), os.X_OK) and not self.is_dir(path):
+                return path
+        return ""
+
+    def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> Evidence:
+        """Run a program until the deadline. One that is stuck in the driver is killed and never waited for."""
+        name = " ".join([os.path.basename(command[0]), *command[1:5]]).partition("\n")[0].strip()
+        try:
+            child = subprocess.Popen(
+                [self.local(command[0]), *command[1:]],
+                env={**self.env, **(env or {})},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return missing("error", f"{command[0]}: {error.strerror}")
+        assert child.stdout
+        self._children.add(child.pid)
+        try:
+            with child.stdout:
+                output = self._read_output(child, child.stdout.fileno())
+                if len(output) > MAX_OUTPUT_BYTES:
+                    return missing("error", f"`{name}` printed more than {MAX_OUTPUT_BYTES >> 20} MiB and was killed")
+                status = child.wait(max(0.0, self.deadline - time.monotonic()))
+            return present({"path": command[0], "exit": status, "output": output.decode("utf-8", "replace")})
+        except subprocess.TimeoutExpired:
+            return missing("timeout", f"`{name}` gave no answer in {self.timeout:g} s and was killed")
+        finally:
+            if child.returncode is None:
+                _kill(child.pid)
+            self._children.discard(child.pid)
+
+    def _read_output(self, child: subprocess.Popen[bytes], descriptor: int) -> bytes:
+        poller = select.poll()
+        poller.register(descriptor, select.POLLIN)
+        output = b""
+        while len(output) <= MAX_OUTPUT_BYTES and time.monotonic() < self.deadline:
+            if poller.poll(50):
+                chunk = os.read(descriptor, 1 << 16)
+                if not chunk:
+                    break
+                output += chunk
+            elif child.poll() is not None and not poller.poll(0):
+                break  # it has ended, and left a daemon holding the pipe
+        return output
+
+    def kill_children(self) -> None:
+        """Probes run in their own sessions, out of reach of whoever stops npucheck."""
+        self.deadline = 0
+        for pid in list(self._children):
+            _kill(pid)
+
+
+def _kill(pid: int) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(pid, signal.SIGKILL)

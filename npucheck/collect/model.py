@@ -1,0 +1,108 @@
+"""A Hugging Face folder or a GGUF file. Only headers are read."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import Any
+
+from .evidence import Evidence, from_error, missing, present
+from .gguf import GgufError, read_header
+from .machine import Machine
+
+_MAX_HEADER_BYTES = 100 << 20  # the safetensors format's own limit
+
+
+class _Damaged(Exception):
+    pass
+
+
+def probe(machine: Machine, path: str) -> Evidence:
+    path = path.rstrip("/") or path
+    try:
+        if os.path.basename(path) == "config.json":
+            path = os.path.dirname(path) or "."
+        if not machine.is_dir(path):
+            return present({"path": path, **_gguf(machine, path)})
+        names = sorted(os.listdir(machine.local(path)))
+        ggufs = [name for name in names if name.lower().endswith(".gguf")]
+        if ggufs and "config.json" not in names:
+            return present({"path": f"{path}/{ggufs[0]}", **_gguf(machine, f"{path}/{ggufs[0]}")})
+        return present({"path": path, **_folder(machine, path, names)})
+    except OSError as error:
+        return from_error(error, str(error.filename or path))
+    except _Damaged as error:
+        return missing("error", str(error))
+
+
+def _gguf(machine: Machine, path: str) -> dict[str, Any]:
+    split = re.fullmatch(r"(.*)-\d{5}-of-(\d{5})\.gguf", path)
+    parts = [f"{split[1]}-{n:05}-of-{split[2]}.gguf" for n in range(1, int(split[2]) + 1)] if split else [path]
+    weights: dict[str, int] = {}
+    for part in parts:
+        try:
+            with machine.open(part) as stream:
+                for kind, count in read_header(stream)["weights_by_type"].items():
+                    weights[kind] = weights.get(kind, 0) + count
+        except GgufError as error:
+            raise _Damaged(f"{part}: {error}") from None
+    return {"format": "gguf", "weights_by_type": weights, "weight_bytes": _size(machine, parts)}
+
+
+def _folder(machine: Machine, path: str, names: list[str]) -> dict[str, Any]:
+    config = _json_object(machine, f"{path}/config.json")
+    generation = _json_object(machine, f"{path}/generation_config.json") if "generation_config.json" in names else {}
+    if "model.safetensors.index.json" in names:
+        index = _json_object(machine, f"{path}/model.safetensors.index.json").get("weight_map")
+        shards = sorted({str(name) for name in index.values()}) if isinstance(index, dict) else []
+    else:
+        shards = [name for name in names if name.endswith(".safetensors")]
+    for shard in shards:
+        _check_safetensors(machine, f"{path}/{shard}")
+    shards = shards or [name for name in names if name.startswith("pytorch_model") and name.endswith(".bin")]
+    sections = [config, *(value for value in config.values() if isinstance(value, dict))]
+    dtypes = [section.get(key) for section in sections for key in ("torch_dtype", "dtype")]
+    return {
+        "format": "huggingface",
+        "dtype": next((dtype[:40] for dtype in dtypes if isinstance(dtype, str)), ""),
+        "do_sample": generation.get("do_sample", config.get("do_sample")) is True,
+        "weight_bytes": _size(machine, [f"{path}/{shard}" for shard in shards]),
+    }
+
+
+def _size(machine: Machine, paths: list[str]) -> int:
+    return sum(os.path.getsize(machine.local(path)) for path in paths)
+
+
+def _json_object(machine: Machine, path: str) -> dict[str, Any]:
+    file = machine.read(path, limit=64 << 20)
+    if file["state"] != "present":
+        raise _Damaged(file["detail"])
+    return _parse_object(file["value"], path)
+
+
+def _parse_object(text: str | bytes, path: str) -> dict[str, Any]:
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise _Damaged(f"{path} is not valid JSON: {error}") from None
+    if not isinstance(content, dict):
+        raise _Damaged(f"{path} does not hold a JSON object")
+    return content
+
+
+def _check_safetensors(machine: Machine, path: str) -> None:
+    size = _size(machine, [path])
+    with machine.open(path) as stream:
+        length = int.from_bytes(stream.read(8), "little")
+        if not 0 < length <= min(size - 8, _MAX_HEADER_BYTES):
+            raise _Damaged(f"{path} is not a safetensors file; a Git LFS pointer or a broken download looks like this")
+        tensors = _parse_object(stream.read(length), f"the header of {path}")
+    try:
+        end = max((tensor["data_offsets"][1] for name, tensor in tensors.items() if name != "__metadata__"), default=0)
+        complete = 8 + length + end <= size
+    except (KeyError, IndexError, TypeError):
+        raise _Damaged(f"the header of {path} is damaged") from None
+    if not complete:
+        raise _Damaged(f"{path} ends before its last tensor; the download is incomplete")
