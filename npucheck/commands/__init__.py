@@ -1,0 +1,1 @@
+"""What each command does, with no option parsing. Each `run` returns the exit code."""

@@ -1,0 +1,19 @@
+"""`npucheck check`."""
+
+from __future__ import annotations
+
+from .. import pipeline
+from ..options import Options
+from ..report import FORMATS, render
+from .output import Output
+
+
+def run(options: Options, output: Output) -> int:
+    output.require_format(FORMATS)
+    report = pipeline.check(options)
+    output.write(render(report, output.format, output.style()))
+    return report.exit_code
+
+
+def run_plain(facts: list[str]) -> int:
+    return run(Options(facts=tuple(facts)), Output())

@@ -1,0 +1,236 @@
+"""What is known about one machine, however it was learnt. Checks see nothing else."""
+
+from __future__ import annotations
+
+from typing import Mapping, NamedTuple
+
+from .compat.stack import Stack
+
+
+class Device(NamedTuple):
+    """One chip in npu-smi's table."""
+
+    npu: int  # the card's id
+    chip: int
+    name: str
+    health: str
+    memory_used_mb: int | None
+    memory_total_mb: int | None
+    physical_id: int  # the N of /dev/davinciN
+
+    def __str__(self) -> str:
+        return f"npu{self.npu}.{self.chip}" if self.chip else f"npu{self.npu}"
+
+
+class Process(NamedTuple):
+    npu: int
+    chip: int
+    pid: int
+    name: str
+    memory_mb: int | None
+
+
+class Smi(NamedTuple):
+    version: str = ""
+    devices: tuple[Device, ...] = ()
+    processes: tuple[Process, ...] = ()
+    error: str = ""  # the line in which npu-smi says that it failed
+    unread: str = ""  # why the table could not be read in full
+
+
+class Driver(NamedTuple):
+    root: str
+    hal_folder: str
+    firmware_range: str
+
+
+class Node(NamedTuple):
+    mode: str
+    gid: int
+    accessible: bool
+
+
+class Card(NamedTuple):
+    bus: str
+    family: str
+    chips: int
+
+
+class Hardware(NamedTuple):
+    nodes: Mapping[str, Node]  # by name under /dev
+    cards: tuple[Card, ...]
+    container: bool
+    uid: int
+
+    @property
+    def physical_ids(self) -> list[int]:
+        numbers = (name.lstrip("v")[len("davinci") :] for name in self.nodes if "davinci" in name)
+        return sorted(int(number) for number in numbers if number.isdecimal())
+
+
+class Install(NamedTuple):
+    home: str
+    real: str
+    kind: str  # toolkit, nnae or nnrt
+    version: str
+    sourced: bool
+    set_env: str
+    folders: tuple[str, ...]
+    opp: str
+
+
+class Cann(NamedTuple):
+    installs: tuple[Install, ...]  # the one that counts comes first
+    dangling: tuple[str, ...]  # variables that name a folder which does not exist
+    nnal_set_env: str
+
+
+class Copy(NamedTuple):
+    version: str
+    folder: str
+
+
+class Python(NamedTuple):
+    executable: str
+    packages: Mapping[str, tuple[Copy, ...]]  # in the order of the path
+    modules: Mapping[str, tuple[str, ...]]
+    in_working_directory: tuple[str, ...]
+
+
+class Fault(NamedTuple):
+    """One reason why a library would not load."""
+
+    kind: str  # missing, architecture, denied, damaged, version or symbol
+    name: str
+    needed_by: str
+    path: str
+    detail: str
+    symbols: tuple[str, ...]
+    total: int
+    binds_now: bool
+
+
+class Link(NamedTuple):
+    architecture: str
+    targets: Mapping[str, tuple[Fault, ...]]
+    libraries: Mapping[str, str]  # where the loader finds the few that checks ask about
+    torch_abi: int | None
+
+
+class Disk(NamedTuple):
+    path: str
+    total: int
+    free: int
+
+
+class Host(NamedTuple):
+    disks: Mapping[str, Disk]
+    memory_available: int
+    locked_memory_limit: int  # negative for no limit
+    open_files_limit: int
+    cpu_governor: str
+    huge_pages: str
+
+
+class Port(NamedTuple):
+    """An NPU's own network port. Empty means that hccn_tool did not say."""
+
+    link: str
+    address: str
+    health: str
+    tls: str
+    problem: str = ""
+
+
+class Rank(NamedTuple):
+    rank_id: int
+    device_id: int
+    address: str
+
+
+class Server(NamedTuple):
+    id: str
+    addresses: tuple[str, ...]  # host_ip first
+    ranks: tuple[Rank, ...]
+
+
+class RankTable(NamedTuple):
+    path: str
+    version: str
+    servers: tuple[Server, ...]  # format 2.0 names no servers, and reads as one with an empty id
+    faults: tuple[str, ...]
+
+
+class Model(NamedTuple):
+    path: str
+    format: str  # huggingface or gguf
+    weight_bytes: int
+    dtype: str
+    do_sample: bool
+    weights_by_type: Mapping[str, int]
+
+
+class Trial(NamedTuple):
+    """One child process of --deep."""
+
+    state: str
+    exit: int
+    result: str
+    output: str
+
+
+class Gap(NamedTuple):
+    """Evidence that could not be had."""
+
+    state: str  # absent, denied, timeout or error
+    detail: str
+
+
+class Reading(NamedTuple):
+    """A fact in pasted text."""
+
+    component: str
+    value: str
+    line: int
+    rank: int  # how surely it is the one in use
+
+
+class Facts(NamedTuple):
+    origin: str  # machine, image, text or typed
+    stack: Stack
+    hostname: str = ""
+    env: Mapping[str, str] = {}
+    npus: int = 0  # what the job needs
+    nodes: int = 0
+    scope: str = ""
+    gaps: Mapping[str, Gap] = {}
+    smi: Smi | None = None
+    driver: Driver | None = None
+    hardware: Hardware | None = None
+    cann: Cann | None = None
+    python: Python | None = None
+    link: Link | None = None
+    binary: Link | None = None  # its one target is the program's path
+    host: Host | None = None
+    interfaces: Mapping[str, tuple[str, ...]] | None = None
+    listening: frozenset[int] | None = None
+    ports: Mapping[int, Port] | None = None  # by physical id
+    rank_table: RankTable | None = None
+    rank_table_named: bool = False  # by --rank-table, not just by a variable
+    model: Model | None = None
+    trials: tuple[Trial, ...] = ()  # the import, then one for each chip
+    readings: tuple[Reading, ...] = ()
+    overruled: tuple[Reading, ...] = ()  # other values that the text gives for the same facts
+    replaced: frozenset[str] = frozenset()
+
+    @property
+    def devices(self) -> tuple[Device, ...]:
+        return self.smi.devices if self.smi else ()
+
+    @property
+    def install(self) -> Install | None:
+        return self.cann.installs[0] if self.cann and self.cann.installs else None
+
+    @property
+    def in_container(self) -> bool:
+        return bool(self.hardware and self.hardware.container)

@@ -1,0 +1,1 @@
+"""Turn raw evidence and pasted text into Facts. One module a format."""

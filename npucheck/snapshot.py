@@ -1,0 +1,53 @@
+"""The snapshot file: the project's one stored format. docs/snapshots.md describes it."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from .collect.run import SCHEMA_VERSION, Snapshot
+from .errors import InputError
+
+_ENVELOPE: dict[str, Any] = {
+    "taken": (int, float),
+    "hostname": str,
+    "architecture": str,
+    "request": dict,
+    "evidence": dict,
+}
+_REQUEST = {"root": str, "scope": str, "rank_table": str, "npus": int, "nodes": int}
+_MARK = re.compile(r'\A[\s`]*(?:json)?\s*(?=\{)(?=.*"(?:schema_version|evidence)")', re.DOTALL)
+
+
+def is_snapshot(text: str) -> bool:
+    """Whether the text means to be one, perhaps inside a code fence."""
+    return bool(_MARK.match(text))
+
+
+def loads(text: str, name: str) -> Snapshot:
+    try:
+        snapshot = json.loads(text[max(text.find("{"), 0) :].rstrip("` \r\n"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name} is not a whole snapshot: {error}") from None
+    return validated(snapshot, name)
+
+
+def validated(snapshot: Any, name: str) -> Snapshot:
+    """Check the envelope. Damage inside one piece of evidence costs only that piece, when it is parsed."""
+    version = snapshot.get("schema_version") if isinstance(snapshot, dict) else None
+    if type(version) is int and version > SCHEMA_VERSION:
+        raise InputError(
+            f"{name} is in snapshot format {version}, and this npucheck reads up to {SCHEMA_VERSION}; upgrade npucheck"
+        )
+    if version != SCHEMA_VERSION or snapshot.get("kind") != "snapshot":
+        raise InputError(f"{name} is JSON, but not a snapshot; make one with `npucheck snapshot`")
+    damaged = [key for key, kind in _ENVELOPE.items() if not isinstance(snapshot.get(key), kind)]
+    damaged = damaged or [key for key, kind in _REQUEST.items() if not isinstance(snapshot["request"].get(key), kind)]
+    if damaged or snapshot["request"]["scope"] not in ("", "node", "workload"):
+        raise InputError(f"{name} is a damaged snapshot: `{(damaged or ['scope'])[0]}` is missing or wrong")
+    return dict(snapshot)
+
+
+def dumps(snapshot: Snapshot) -> str:
+    return json.dumps(snapshot, indent=1) + "\n"
