@@ -199,6 +199,7 @@ class Facts(NamedTuple):
     origin: str  # machine, image, text or typed
     stack: Stack
     hostname: str = ""
+    redacted: bool = False  # its names and addresses are pseudonyms
     env: Mapping[str, str] = {}
     npus: int = 0  # what the job needs
     nodes: int = 0

@@ -44,7 +44,7 @@ def gather(options: Options) -> tuple[Facts, Matrix]:
 
 def take_snapshot(options: Options) -> Snapshot:
     options.validate()
-    with _collection(options) as collection:
+    with _collection(options, for_later=True) as collection:
         return _finished(collection, options)
 
 
@@ -60,10 +60,10 @@ def facts_of(snapshot: Snapshot, matrix: Matrix, options: Options) -> Facts:
     return refine(evidence.facts_of(matrix, snapshot), matrix, options)
 
 
-def _collection(options: Options) -> Collection:
+def _collection(options: Options, for_later: bool = False) -> Collection:
     if options.root and not os.path.isdir(options.root):
         raise InputError(f"--root {options.root} is not a directory")
-    return Collection(options.request())
+    return Collection(options.request(), for_later=for_later)
 
 
 def _finished(collection: Collection, options: Options) -> Snapshot:
@@ -85,7 +85,12 @@ def _given(matrix: Matrix, options: Options) -> Facts:
         facts = facts._replace(
             nodes=options.nodes or facts.nodes, rank_table_named=facts.rank_table_named or bool(options.rank_table)
         )
-        facts = with_evidence(matrix, facts, read_inputs(options.request()))
+        inputs = read_inputs(options.request())
+        if facts.redacted and "value" in inputs.get("rank_table", {}):
+            from .redact import redact_rank_table
+
+            inputs["rank_table"]["value"] = redact_rank_table(inputs["rank_table"]["value"])
+        facts = with_evidence(matrix, facts, inputs)
     return facts
 
 

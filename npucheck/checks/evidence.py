@@ -32,6 +32,8 @@ def run(facts: Facts, matrix: Matrix) -> Iterator[Finding]:
         component = _COMPONENTS.get(name, name)
         if name == "npu_smi" or (name in _TOLD_ELSEWHERE and gap.state != "timeout") or name in facts.replaced:
             continue
+        if name in ("hccn", "interfaces") and facts.nodes < 2 and facts.listening is None:
+            continue  # a snapshot holds them in case they are wanted
         if gap.state == "absent":
             yield COMPLETE("skip", gap.detail, also=[component])
             continue

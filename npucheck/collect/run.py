@@ -14,6 +14,7 @@ from .tasks import Task
 Snapshot = Dict[str, Any]
 SCHEMA_VERSION = 1
 _NODE_COUNT_VARIABLES = ("NNODES", "PET_NNODES", "GROUP_WORLD_SIZE", "SLURM_NNODES", "SLURM_JOB_NUM_NODES")
+_NETWORK_VARIABLES = ("HCCL_", "MASTER_", "GLOO_SOCKET")
 _RANK_COUNT_VARIABLES = (("WORLD_SIZE", "LOCAL_WORLD_SIZE"), ("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"))
 
 
@@ -40,8 +41,9 @@ def collect(request: Request, machine: Machine | None = None) -> Snapshot:
 class Collection:
     """Starts npu-smi at once, since it is the slowest probe. The caller may work until it wants the snapshot."""
 
-    def __init__(self, request: Request, machine: Machine | None = None) -> None:
-        self.request = request
+    def __init__(self, request: Request, machine: Machine | None = None, for_later: bool = False) -> None:
+        """`for_later` adds the network, which only a multi-node job needs, in case the snapshot is judged for one."""
+        self.request, self.for_later = request, for_later
         self.local = machine or Machine(os.environ, request.timeout, cwd=_working_directory())
         self.machine = Machine({"HOME": "/root"}, request.timeout, request.root) if request.root else self.local
         self.nodes = request.nodes or _launcher_nodes(self.machine.env)
@@ -94,13 +96,15 @@ class Collection:
         if self.request.scope != "node":
             self._start("host", host.probe)
         env = self.machine.env
-        distributed = self.nodes > 1 or self.request.npus > 1 or self._rank_table()
-        if distributed or any(name.startswith(("HCCL_", "MASTER_", "GLOO_SOCKET", "TP_SOCKET")) for name in env):
+        multi_node = self.nodes > 1 or self._rank_table()
+        distributed = multi_node or self.request.npus > 1 or any(name.startswith(_NETWORK_VARIABLES) for name in env)
+        if distributed or self.for_later:
             from . import network
 
             self._start("interfaces", network.probe_interfaces)
-            self._start("ports", network.probe_ports)
-            if self.nodes > 1 or self._rank_table():
+            if distributed:
+                self._start("ports", network.probe_ports)
+            if multi_node or self.for_later:
                 self._start("hccn", network.probe_hccn)
 
     def _start_inputs(self) -> None:

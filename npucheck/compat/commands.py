@@ -6,7 +6,7 @@ import shlex
 from typing import Mapping
 
 from .matrix import Matrix
-from .stack import Stack, split_kernels, title
+from .stack import Stack, split_kernels
 from .versions import matches
 
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
@@ -77,7 +77,7 @@ def requirement(name: str, version: str, architecture: str) -> str:
     """On x86_64 a plain `torch==X` can bring a CUDA build, so the CPU build is named."""
     version = version.partition("+")[0] if name in _TORCH_FAMILY else version
     cpu = "+cpu" if name == "torch" and architecture == "x86_64" else ""
-    return f"{title(name).replace('_', '-')}=={version}{cpu}"
+    return f"{name.replace('_', '-')}{'' if version.startswith('>=') else '=='}{version}{cpu}"
 
 
 def _pip(stack: Stack, packages: Mapping[str, str]) -> list[str]:

@@ -9,6 +9,7 @@ from .matrix import Matrix
 from .stack import Stack, title
 
 VERSION_NAME = Check("compat.version-name", "Each version can be read as one.", ())
+_PLATFORM_IDS = {check.id for check in vars(platform).values() if isinstance(check, Check)}
 
 
 def judge(matrix: Matrix, stack: Stack) -> list[Finding]:
@@ -32,3 +33,8 @@ def _in_doubt(finding: Finding, stack: Stack) -> Finding:
     if finding.status != "fail" or not unsure:
         return finding
     return finding._replace(status="warn", message=f"{finding.message} (if {' and '.join(unsure)} was read rightly)")
+
+
+def decides(check_id: str) -> bool:
+    """Whether a finding comes from versions alone, so that a change of versions can mend it."""
+    return check_id in _PLATFORM_IDS or check_id.startswith(("compat.", "pairing.", "workload.", "site.version"))

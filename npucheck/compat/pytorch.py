@@ -87,17 +87,17 @@ def _cuda(matrix: Matrix, stack: Stack, torch: str, torch_npu: str) -> Iterator[
         )
 
 
-def _grid(matrix: Matrix, row: Row) -> list[Row]:
+def grid(matrix: Matrix, row: Row) -> list[Row]:
     product = row.get("product", "")
     if not product or "beta" in product:
         return []
-    return [grid for grid in matrix.rows("torch_npu_cann") if matches("torch_npu_product", product, grid["product"])]
+    return [line for line in matrix.rows("torch_npu_cann") if matches("torch_npu_product", product, line["product"])]
 
 
 def _cann(matrix: Matrix, stack: Stack, row: Row | None, torch_npu: str, cann: str) -> Finding:
     pair = f"torch_npu {torch_npu} and CANN {cann}"
     listings = [(row, row["cann"], "paired")] if row and "cann" in row else []
-    listings += [(grid, grid["cann"], "declared compatible") for grid in (_grid(matrix, row) if row else ())]
+    listings += [(line, line["cann"], "declared compatible") for line in (grid(matrix, row) if row else ())]
     if not row:  # a development build is listed only by the workload that pins it
         for pairing in matrix.rows("pairing"):
             needs = pairing["needs"]

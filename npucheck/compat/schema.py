@@ -173,8 +173,9 @@ class _Validator:
         _need(parse(component, value), f"{value!r} is not a version")
 
     def target(self, component: str, value: Any) -> None:
+        self.text(value)
         if value != "none":
-            self.version(component, value)
+            self.version(component, value[2:] if value.startswith(">=") else value)
 
     def release(self, component: str, value: Any) -> None:
         self.version(component, value)

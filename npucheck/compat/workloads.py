@@ -205,10 +205,8 @@ def rule_check(matrix: Matrix, row: Row) -> Check:
     packages = matrix.workloads[named].get("packages", [])[:1] if named else []
     owners = [named, *map(matrix.owner, when), ANY_PYTHON_JOB if any(key in matrix.packages for key in when) else ""]
     components = _components([*when, *packages, *(["workload"] if row["id"].startswith("workload.") else [])])
-    about = (
-        "Known facts about "
-        f"{' with '.join(name for name in dict.fromkeys([named, *_components([*when])]) if name not in ('', 'workload'))}."
-    )
+    parties = dict.fromkeys(name for name in (named, *_components([*when])) if name not in ("", "workload"))
+    about = f"Known facts about {' with '.join(parties)}."
     return Check(row["id"], about, tuple(dict.fromkeys(components)), owner=next(filter(None, owners), ""))
 
 

@@ -64,6 +64,7 @@ def facts_of(matrix: Matrix, snapshot: Mapping[str, Any]) -> Facts:
     facts = Facts(
         origin, stack, snapshot["hostname"], npus=request["npus"], nodes=request["nodes"], scope=request["scope"]
     )
+    facts = facts._replace(redacted=snapshot.get("redacted") is True)
     expected = _EXPECTED["node" if facts.scope == "node" else origin]
     lost = {name: {"state": "error", "detail": f"the snapshot has no {name} evidence"} for name in expected}
     facts = with_evidence(

@@ -1,0 +1,24 @@
+"""`npucheck plan`."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from .. import pipeline
+from ..options import Options
+from ..planning import plan
+from ..report.plans import FORMATS
+from .output import Output
+
+
+def run(options: Options, output: Output, keep: Sequence[str] = ()) -> int:
+    """1 if something fails and no plan mends it."""
+    output.require_format(FORMATS)
+    facts, matrix = pipeline.gather(options)
+    planning = plan(facts, matrix, options, keep)
+    output.write(FORMATS[output.format](planning, output.style()))
+    return int(planning.needed and not planning.plans)
+
+
+def run_plain(facts: list[str]) -> int:
+    return run(Options(facts=tuple(facts)), Output())
