@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Iterable, NamedTuple
 
 from . import checks
 from .compat.matrix import Matrix
 from .compat.stack import active_workloads
-from .errors import unknown_name
+from .errors import InputError, unknown_name
 from .facts import Facts
 from .findings import ANY_PYTHON_JOB, PROBLEMS, STATUSES, Finding, exit_code, verdict
 from .options import Options
@@ -15,12 +15,12 @@ from .options import Options
 # A failure of the first check makes findings of the others, given by id or prefix, mere consequences.
 _LOADING = ("link.torch-npu", "link.atb", "deep.")
 _CONSEQUENCES = {
-    "device.present": ("link.", "env.stubs", "device.health", "deep.", "hccl.link"),
-    "driver.installed": (*_LOADING, "link.binary", "env.stubs", "device.health", "hccl.link"),
-    "device.nodes": ("deep.", "device.count", "device.health", "device.lost", "env.visible-devices"),
+    "device.present": ("link.", "env.stubs", "device.health", "deep.", "hccl.link", "site."),
+    "driver.installed": (*_LOADING, "link.binary", "env.stubs", "device.health", "hccl.link", "site.driver"),
+    "device.nodes": ("deep.", "device.count", "device.health", "device.lost", "env.visible-devices", "site.chips"),
     "device.access": ("deep.", "hccl.link"),
     "device.npu-smi": ("deep.", "device.health", "hccl.link"),
-    "device.lost": ("device.count",),
+    "device.lost": ("device.count", "site.chips"),
     "env.visible-devices": ("device.count", "deep."),
     "cann.installed": (*_LOADING, "link.binary", "nnal.", "cann.kernels"),
     "env.sourced": (*_LOADING, "link.binary", "python.tbe", "nnal.sourced", "env.stubs", "cann.complete"),
@@ -68,6 +68,7 @@ class Report(NamedTuple):
 
 def judge(facts: Facts, matrix: Matrix, options: Options) -> Report:
     findings = [_unless_replaced(finding, facts) for finding in checks.run(facts, matrix)]
+    findings += checks.site.run(facts, matrix, options.require)
     if facts.scope:
         # What could not be seen stays in view of a job, whoever is to blame for it.
         findings = [
@@ -86,8 +87,11 @@ def judge(facts: Facts, matrix: Matrix, options: Options) -> Report:
                 scope=facts.scope,
             )
         )
-    findings.sort(key=lambda finding: STATUSES.index(finding.status))
-    return Report(facts, tuple(findings), matrix.date, options.strict)
+    return Report(facts, worst_first(findings), matrix.date, options.strict)
+
+
+def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: STATUSES.index(finding.status)))
 
 
 def _skipped(finding: Finding, why: str) -> Finding:
@@ -142,9 +146,9 @@ def _without_consequences(findings: list[Finding]) -> list[Finding]:
 
 def _waived(findings: list[Finding], matrix: Matrix, options: Options) -> list[Finding]:
     known = checks.catalogue(matrix) if options.ignore else {}
-    for check_id in options.ignore:
+    for check_id, reason in options.ignore.items():
         if check_id not in known:
-            raise unknown_name("check id", check_id, known, list_all=False)
+            raise InputError(f"{unknown_name('check id', check_id, known, list_all=False)} Waived by: {reason}")
     return [
         finding._replace(
             status="info", ignored=options.ignore[finding.id], message=f"{finding.status} ignored: {finding.message}"

@@ -9,7 +9,15 @@ from .errors import InputError, unknown_name
 
 SCOPES = ("node", "workload")
 DEFAULT_TIMEOUT, DEEP_TIMEOUT = 15, 180
-_MAX_TIMEOUT = 86400
+MAX_TIMEOUT = 86400
+
+
+class Requirement(NamedTuple):
+    """One of a site's own demands. `key` is `chip`, `chips` or a component; any one of `accepted` meets it."""
+
+    key: str
+    accepted: tuple[str, ...]
+    origin: str  # the file or variable that makes it
 
 
 class Options(NamedTuple):
@@ -32,13 +40,14 @@ class Options(NamedTuple):
     timeout: float = 0
     matrix_dir: str = ""
     deep: bool = False
+    require: tuple[Requirement, ...] = ()
 
     def validate(self) -> None:
         if self.scope not in ("", *SCOPES):
             raise unknown_name("scope", self.scope, SCOPES)
-        if min(self.npus, self.nodes) < 0 or not 0 <= self.timeout <= _MAX_TIMEOUT:
+        if min(self.npus, self.nodes) < 0 or not 0 <= self.timeout <= MAX_TIMEOUT:
             raise InputError(
-                f"--npus and --nodes must not be negative, and --timeout must be 0 to {_MAX_TIMEOUT} seconds"
+                f"--npus and --nodes must not be negative, and --timeout must be 0 to {MAX_TIMEOUT} seconds"
             )
         probing = [
             flag

@@ -6,6 +6,7 @@ from typing import Any, Mapping
 
 import typer
 
+from .. import policy
 from ..commands.output import Output
 from ..options import Options
 from ..report import FORMATS
@@ -46,11 +47,17 @@ def format_option(*formats: str) -> Any:
     return typer.Option(formats[0], "--format", metavar="FORMAT", help=f"{', '.join(formats)}.")
 
 
-REPORT_FORMAT = format_option(*FORMATS)
+# No default, so that output_from can tell whether the policy's format applies.
+REPORT_FORMAT = typer.Option(None, "--format", metavar="FORMAT", help=f"{', '.join(FORMATS)}.  [default: table]")
 
 
 def options_from(given: Mapping[str, Any]) -> Options:
     """A command passes its `locals()`; its parameters are named after the fields of Options."""
+    return policy.apply(flags_from(given))
+
+
+def flags_from(given: Mapping[str, Any]) -> Options:
+    """The command line alone, without the policy."""
     fields: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in given.items()
@@ -62,4 +69,8 @@ def options_from(given: Mapping[str, Any]) -> Options:
 
 
 def output_from(given: Mapping[str, Any]) -> Output:
-    return Output(given.get("format", "table").lower(), given.get("output") or "", given.get("verbose", False))
+    format, verbose = given.get("format", "table"), given.get("verbose", False)
+    if format is None:
+        site = policy.load()
+        format, verbose = site.format, verbose or site.verbose
+    return Output(format.lower(), given.get("output") or "", verbose)

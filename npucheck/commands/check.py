@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import pipeline
+from .. import pipeline, policy
 from ..options import Options
 from ..report import FORMATS, render
 from .output import Output
@@ -16,4 +16,5 @@ def run(options: Options, output: Output) -> int:
 
 
 def run_plain(facts: list[str]) -> int:
-    return run(Options(facts=tuple(facts)), Output())
+    site = policy.load()
+    return run(site.behind(Options(facts=tuple(facts))), Output(site.format, verbose=site.verbose))
