@@ -1,0 +1,4 @@
+"""Many nodes: inventory -> answers (survey or saved) -> judgement -> report.
+
+Only `engine` and `ranges` know ClusterShell.
+"""

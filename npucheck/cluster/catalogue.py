@@ -1,0 +1,25 @@
+"""The checks across nodes."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..findings import Check, Finding
+
+REACHABLE = Check("cluster.reachable", "Every requested node answered.", ("host",), "node")
+ENVIRONMENT = Check("cluster.environment", "The job's environment was reached on the nodes.", ("env",))
+DRIFT = Check("cluster.drift", "The nodes have the same chips, versions and HCCL variables.", ())
+ADDRESSES = Check("cluster.addresses", "No two nodes share an NPU address.", ("hccl",), "node")
+TLS = Check("cluster.tls", "The TLS switch is the same on every node.", ("hccl",), "node")
+RANK_TABLE = Check("cluster.rank-table", "The rank table is consistent, and true of the nodes.", ("hccl",))
+CLOCK = Check("cluster.clock", "The nodes' clocks agree.", ("host",), "node")
+PING = Check("cluster.ping", "With --ping, each NPU reaches its counterpart on the next node.", ("hccl",), "node")
+
+CHECKS = {check.id: check for check in (REACHABLE, ENVIRONMENT, DRIFT, ADDRESSES, TLS, RANK_TABLE, CLOCK, PING)}
+
+
+class Located(NamedTuple):
+    """A finding, and the nodes that stand out. With none, it is about the cluster as a whole."""
+
+    finding: Finding
+    nodes: tuple[str, ...] = ()

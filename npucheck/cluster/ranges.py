@@ -1,0 +1,81 @@
+"""Between names and ranges such as n[01-64]."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from typing import Any, Iterable, Sequence
+
+from ..errors import InputError
+from ..text import one_line, shorten
+
+MAX_NODES = 100_000
+_NUMBER = re.compile(r"([0-9]{1,9})")
+
+
+def clustershell(module: str) -> Any:
+    try:
+        return importlib.import_module(f"ClusterShell.{module}")
+    except ImportError:
+        raise InputError(
+            "reaching nodes and reading ranges need ClusterShell, which the `cluster` extra brings: "
+            "python3 -m pip install ClusterShell"
+        ) from None
+
+
+def expand(pattern: str, where: str) -> list[str]:
+    """In the order written, which is the order of the ranks."""
+    library = clustershell("NodeSet")
+    too_many = InputError(f"{where}: {shorten(pattern, 60)!r} names more than {MAX_NODES:,} nodes")
+    spans = re.findall(r"([0-9]{1,100})-([0-9]{1,100})(?=[^\[\]]*\])", pattern)
+    if any(int(high) - int(low) > MAX_NODES for low, high in spans):
+        raise too_many
+    # NodeSet sorts, so it gets one term at a time, unless an operator ties the terms together.
+    terms = re.findall(r"(?:\[[^\]]*\]|[^,\s])+", pattern)
+    try:
+        sets = [
+            library.NodeSet(term, resolver=library.RESOLVER_NOGROUP)
+            for term in ([",".join(terms)] if re.search("[!&^]", pattern) else terms)
+        ]
+    except (library.NodeSetException, ValueError) as error:
+        raise InputError(f"{where}: {shorten(pattern, 60)!r} is not a list of nodes: {error}") from None
+    if sum(map(len, sets)) > MAX_NODES:
+        raise too_many
+    return [name for names in sets for name in names]
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    return [(int(part) if index % 2 else 0, part) for index, part in enumerate(_NUMBER.split(name))]
+
+
+def fold(names: Sequence[str], width: int = 60) -> str:
+    """`n[01-03,07]`. What does not fit in the width is counted; 0 is any width."""
+    shown = min(len(names), max(width, 1))
+    text = _folded(names)
+    while width and len(text) > width and shown:
+        rest = len(names) - shown
+        text = _folded(names[:shown]) + (f" and {rest} more" if rest else "")
+        shown -= 1
+    return one_line(text)
+
+
+def _folded(names: Iterable[str]) -> str:
+    """Only the last number that varies is folded: NodeSet tries them all, which is quadratic on irregular names."""
+    try:
+        range_set = clustershell("RangeSet").RangeSet
+    except InputError:
+        return ",".join(names)
+    families: dict[tuple[str, ...], list[list[str]]] = {}
+    for parts in map(_NUMBER.split, names):
+        families.setdefault(tuple(parts[::2]), []).append(parts)
+    terms = []
+    for family in families.values():
+        varying = [index for index, column in enumerate(zip(*family)) if len(set(column)) > 1]
+        axis = varying[-1] if varying else 0
+        runs: dict[tuple[str, str], list[str]] = {}
+        for parts in family:
+            runs.setdefault(("".join(parts[:axis]), "".join(parts[axis + 1 :])), []).append(parts[axis])
+        for (before, after), numbers in runs.items():
+            middle = f"[{range_set(','.join(numbers))}]" if axis and len(numbers) > 1 else numbers[0]
+            terms.append(before + middle + after)
+    return ",".join(terms)

@@ -1,0 +1,103 @@
+"""One rank table against what the nodes really have."""
+
+from __future__ import annotations
+
+import shlex
+from typing import Iterator, Mapping, NamedTuple, Sequence
+
+from ..checks.multi_node import RANK_TABLE_SOURCE, server_of, untrue_of_node
+from ..facts import Facts, RankTable, Server
+from ..files import display_name, read_text
+from ..findings import fix
+from ..parse.rank_table import parse
+from ..redact import redact_rank_table
+from ..text import listing
+from .catalogue import RANK_TABLE, Located
+from .ranges import fold
+
+
+class TableFile(NamedTuple):
+    table: RankTable
+    text: str
+
+
+def read(path: str) -> TableFile:
+    text = read_text(path)
+    return TableFile(parse(display_name(path), text), text)
+
+
+class _Index:
+    """Narrows a table to the servers that a node could be, since searching it for each node is quadratic."""
+
+    def __init__(self, table: RankTable) -> None:
+        self.table = table
+        self.positions: dict[str, list[int]] = {}
+        for position, server in enumerate(table.servers):
+            for key in filter(None, {server.id, *server.addresses, *(rank.address for rank in server.ranks)}):
+                self.positions.setdefault(key, []).append(position)
+
+    def named(self, name: str) -> int | None:
+        return next(iter(self.positions.get(name.rpartition("@")[2], ())), None)
+
+    def of(self, facts: Facts) -> int | None:
+        keys = [facts.hostname, *(address for own in (facts.interfaces or {}).values() for address in own)]
+        keys += [port.address for port in (facts.ports or {}).values()]
+        near = {self.table.servers[position]: position for key in keys for position in self.positions.get(key, ())}
+        server = server_of(facts, self.table._replace(servers=tuple(near)))
+        return near[server] if server else None
+
+
+def run(file: TableFile, nodes: Mapping[str, Facts], requested: Sequence[str]) -> Iterator[Located]:
+    problems = list(_problems(file, nodes, requested))
+    yield from problems
+    if file.table.version == "2.0" and not problems:
+        yield Located(RANK_TABLE("info", f"{file.table.path} is consistent; its format names no servers to compare"))
+    elif nodes and not problems:
+        yield Located(RANK_TABLE("pass", f"{file.table.path} is consistent, and true of the nodes that answered"))
+
+
+def _problems(file: TableFile, nodes: Mapping[str, Facts], requested: Sequence[str]) -> Iterator[Located]:
+    table = file.table
+    remedy = fix(f"Correct {shlex.quote(table.path)}. On a node, each device's address is in:", "cat /etc/hccn.conf")
+
+    def problem(status: str, message: str, names: Sequence[str] = ()) -> Located:
+        return Located(RANK_TABLE(status, f"{table.path}: {message}", remedy, [RANK_TABLE_SOURCE]), tuple(names))
+
+    if table.faults:
+        yield problem("fail", "; ".join(table.faults[:6]))
+    if table.version == "2.0":
+        return
+    indexes = {False: _Index(table)}
+    if any(facts.redacted for facts in nodes.values()):
+        indexes[True] = _Index(parse(table.path, redact_rank_table(file.text)))
+    positions = {name: indexes[False].named(name) for name in requested}
+    untrue, unseen = {}, []
+    for name, facts in nodes.items():
+        index = indexes[facts.redacted]
+        position = positions[name] = index.of(facts) if positions[name] is None else positions[name]
+        if position is not None:
+            # Redaction keeps the order of the servers, so the real id can still be shown.
+            server = index.table.servers[position]._replace(id=table.servers[position].id)
+            faults = untrue_of_node(facts, server)
+            if faults:
+                untrue[name] = faults
+            elif not _all_seen(facts, server):
+                unseen.append(name)
+    if untrue:
+        yield problem("fail", listing((fault for faults in untrue.values() for fault in faults), 3), list(untrue))
+    if unseen:
+        yield problem("unknown", f"the NPUs of {fold(unseen)} or their addresses were not seen", unseen)
+    strangers = [name for name in nodes if positions[name] is None]
+    if strangers:
+        yield problem("warn", f"no server has the name or the addresses of {fold(strangers)}", strangers)
+    matched = set(positions.values())
+    unmatched = [server.id for position, server in enumerate(table.servers) if position not in matched]
+    if unmatched:
+        yield problem("unknown", f"none of the nodes that answered is the server {fold(unmatched)}")
+
+
+def _all_seen(facts: Facts, server: Server) -> bool:
+    known = {npu for npu, port in (facts.ports or {}).items() if port.address}
+    return bool(facts.hardware and facts.hardware.physical_ids) and all(
+        rank.device_id in known for rank in server.ranks if rank.address
+    )

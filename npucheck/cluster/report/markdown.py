@@ -1,0 +1,29 @@
+"""The report for an issue or a CI summary."""
+
+from __future__ import annotations
+
+from ...report import Style
+from ...report.markdown import escape, finding_blocks, table
+from ...text import counted, shorten
+from ..judgement import ClusterReport
+from ..ranges import fold
+from .summary import by_verdict, digest, heading, kinds, tally
+
+_FINDINGS, _KINDS, _RANGE_WIDTH = 20, 5, 200
+
+
+def render(report: ClusterReport, style: Style) -> str:
+    width = 0 if style.verbose else _RANGE_WIDTH
+    verdicts = [(verdict, str(len(names)), fold(names, width)) for verdict, names in by_verdict(report).items()]
+    blocks = [f"### npucheck cluster: {report.verdict.upper()}", table(("Verdict", "Count", "Nodes"), verdicts)]
+    items = digest(report, style.verbose)
+    shown = items if style.verbose else items[:_FINDINGS]
+    for item in shown:
+        blocks += finding_blocks(item.finding._replace(id=heading(item, width)))
+    if len(items) > len(shown):
+        blocks.append(f"And {counted(len(items) - len(shown), 'more finding')}, which `-v` shows.")
+    stacks = [(fold(kind.nodes, width), shorten(", ".join(kind.items), 600)) for kind in kinds(report)]
+    if stacks:
+        blocks.append(table(("Nodes", "What they have"), stacks if style.verbose else stacks[:_KINDS]))
+    blocks.append(f"{tally(report)}; data of {escape(report.data_date)}.")
+    return "\n\n".join(blocks) + "\n"
