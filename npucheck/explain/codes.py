@@ -1,0 +1,79 @@
+"""Error codes: what they mean, and where a log prints them."""
+
+from __future__ import annotations
+
+import re
+from typing import Iterator, NamedTuple
+
+from ..data import Tables
+
+_TYPED = re.compile(r"(?i)ERR\d{5}|[EW][0-9A-Z]\d{4}|-?\d{1,6}")
+# A number is a code only after a word that announces one: 507018 may as well be a step or a size.
+_PRINTED = re.compile(
+    r"(?<![A-Za-z0-9])(?P<message>ERR\d{5}|E[A-Z]\d{4}|E\d{5}(?=[:)']|  ))(?!\w)"
+    r"|(?:hcclRet -> |HCCL function error.{0,300}?error code is )(?P<HCCL>\d\d?)\b"
+    r"|drv(?:Err|RetCode|_ret_code)=(?P<driver>\d\d?)\b"
+    r"|(?:[Cc]ode|result|errno|\b[Rr]et|[Ff]ailed|[Ee]rror)(?: is)?[ :=\[(]{1,4}(?P<number>\d{6}|-8\d{3})(?!\w|\.\d)"
+)
+_ANNOUNCEMENTS = (
+    *("code is ", "rror code", "rrCode=", "rrorCode", "retcode", "retCode=", "result = ", "errno:", "Inner Error"),
+    *("ret is -", "ret[", "ret:", "ret=", "ret = ", "failed: 1", "failed: 2", "failed: 5", "failed : "),
+    *("hcclRet -> ", "drvErr=", "drvRetCode=", "drv_ret_code=", "ERR0", "ERR9"),
+)
+
+
+class Code(NamedTuple):
+    code: str
+    family: str
+    name: str
+    meaning: str
+    wrapper: bool
+    sources: tuple[str, ...]
+
+
+class Codes:
+    def __init__(self, tables: Tables) -> None:
+        self._torch_npu = tables["torch_npu_codes"]
+        self._listed = {
+            (f"{family['name']} {number}" if family.get("qualified") else number): (family, number)
+            for family in tables["code_family"]
+            for number in family["codes"]
+        }
+        self.anchors = {*_ANNOUNCEMENTS, *(code[:3] for code in self._listed if code.startswith("E"))}
+
+    def get(self, code: str) -> Code | None:
+        if code in self._listed:
+            family, number = self._listed[code]
+            name, meaning = family["codes"][number]
+            return Code(code, family["name"], name, meaning, number in family["wrappers"], tuple(family["sources"]))
+        table = self._torch_npu
+        module, kind = table["modules"].get(code[3:5]), table["kinds"].get(code[5:])
+        if not (code.startswith("ERR") and module and kind):
+            return None
+        wrapper = code[5:] in table["wrapper_kinds"]
+        return Code(
+            code, "torch_npu", f"{module[0]}.{kind[0]}", f"{kind[1]} {module[1]}", wrapper, tuple(table["sources"])
+        )
+
+    def described(self, code: str) -> Code:
+        """For a code from a log, which may be newer than the tables."""
+        wrapper = code.endswith("9999")
+        meaning = "an internal error in a part of CANN" if wrapper else "not in npucheck's tables"
+        return self.get(code) or Code(code, "", "", meaning, wrapper, ())
+
+    def look_up(self, typed: str) -> list[Code]:
+        """A small number may be in several families, and DCMI's may be typed without its sign."""
+        typed = typed.upper()
+        spellings = (typed, f"-{typed}", *(code for code in self._listed if code.endswith(f" {typed}")))
+        return [code for code in map(self.get, spellings) if code]
+
+    def printed(self, text: str) -> Iterator[tuple[str, re.Match[str]]]:
+        for found in _PRINTED.finditer(text):
+            group = str(found.lastgroup)
+            code = found[group] if group in ("message", "number") else f"{group} {found[group]}"
+            if code in self._listed or (group == "message" and (self.get(code) or text.startswith(":", found.end()))):
+                yield code, found
+
+
+def looks_like_code(operand: str) -> bool:
+    return bool(_TYPED.fullmatch(operand))
