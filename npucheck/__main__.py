@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import os
 import signal
 import sys
 
@@ -13,7 +12,8 @@ _PLAIN_COMMANDS = ("check", "plan", "explain")
 
 def main() -> int:
     # Unwinding, instead of dying, ends the probes. As PID 1, a process without a handler would ignore the signal.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if signal.getsignal(signal.SIGTERM) != signal.SIG_IGN:
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -30,26 +30,44 @@ def _dispatch(arguments: list[str]) -> int:
         arguments = ["check", *arguments]
     command, *operands = arguments
     # typer takes longer to start than a whole check, so it is left out where there is no option to parse.
+    if command == "exec":
+        return _exec(operands)
     if command in _PLAIN_COMMANDS and not any(operand.startswith("-") and operand != "-" for operand in operands):
         status: int = importlib.import_module(f"npucheck.commands.{command}").run_plain(operands)
         return status
+    return _parse_and_run(arguments)
+
+
+def _parse_and_run(arguments: list[str]) -> int:
     from .cli import build
 
-    build(command)(arguments, prog_name="npucheck")
+    build(arguments[0])(arguments, prog_name="npucheck")
     return 0
+
+
+def _exec(operands: list[str]) -> int:
+    from .commands.exec import run_plain, run_unparsed
+    from .errors import InputError
+
+    if not operands or operands[0] == "--" or not operands[0].startswith("-"):
+        return run_plain(operands[1:] if operands[:1] == ["--"] else operands)
+    try:
+        return _parse_and_run(["exec", *operands])
+    except Exception as error:
+        if isinstance(error, InputError) or "--" not in operands:
+            raise
+        return run_unparsed(operands, error)
 
 
 def _report(error: Exception) -> int:
     from .errors import InputError
-    from .text import one_line
+    from .gate.launch import describe_fault, say
 
     if isinstance(error, InputError):
-        print(f"npucheck: {one_line(str(error))}", file=sys.stderr)
+        say(str(error))
         return _BAD_INPUT
-    if os.environ.get("NPUCHECK_TRACEBACK"):
-        sys.excepthook(type(error), error, error.__traceback__)
-    print(f"npucheck: internal error: {type(error).__name__}: {one_line(str(error))}", file=sys.stderr)
-    print("Please report it; NPUCHECK_TRACEBACK=1 shows where it happened.", file=sys.stderr)
+    say(describe_fault(error))
+    say("please report it; NPUCHECK_TRACEBACK=1 shows where it happened")
     return _NO_VERDICT
 
 

@@ -6,6 +6,7 @@ from .evidence import Evidence, missing, present, setting
 from .machine import Machine
 
 _TOOL_FOLDERS = ("/usr/local/bin", "/usr/local/sbin", "/usr/bin", "/usr/sbin")
+_LOCAL_RANK_VARIABLES = ("LOCAL_RANK", "SLURM_LOCALID", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "MS_NODE_ID")
 
 
 def prefix(machine: Machine) -> str:
@@ -28,7 +29,14 @@ def run_tool(machine: Machine, name: str, *arguments: str) -> Evidence:
 
 
 def probe_npu_smi(machine: Machine) -> Evidence:
-    return run_tool(machine, "npu-smi", "info")
+    def run() -> Evidence:
+        return run_tool(machine, "npu-smi", "info")
+
+    if not any(name in machine.env for name in _LOCAL_RANK_VARIABLES):
+        return run()
+    from . import ranks
+
+    return ranks.shared(machine, run)
 
 
 def probe(machine: Machine) -> Evidence:

@@ -44,7 +44,7 @@ def suites(nodes: Iterable[tuple[str, Sequence[Finding]]], strict: bool) -> str:
                 map(one_line, [f"{finding.status}: {finding.message}", *finding.fix.splitlines(), *finding.sources])
             )
             if finding.status in elements:
-                ElementTree.SubElement(case, elements[finding.status], message=finding.message).text = body
+                ElementTree.SubElement(case, elements[finding.status], message=one_line(finding.message)).text = body
             elif finding.status != "pass":
                 ElementTree.SubElement(case, "system-out").text = body
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root).decode()}\n'

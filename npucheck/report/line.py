@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..judgement import Report
-from ..text import shorten
+from ..text import one_line, shorten
 from . import Style
 from .summary import tally
 
@@ -15,6 +15,7 @@ def render(report: Report, style: Style) -> str:
     if problems:
         text = f"{report.verdict.upper()} {problems[0].id} {problems[0].message}"
     else:
-        text = f"PASS {tally(report.findings)}"
+        ignored = sum(bool(finding.ignored) for finding in report.findings)
+        text = f"PASS {tally(report.findings) or 'no problem'}" + (f", {ignored} ignored" if ignored else "")
     more = f" (+{len(problems) - 1} more)" if len(problems) > 1 else ""
-    return shorten(text.encode("ascii", "replace").decode(), _WIDTH - len(more) - 1) + more + "\n"
+    return shorten(one_line(text).encode("ascii", "replace").decode(), _WIDTH - len(more) - 1) + more + "\n"
