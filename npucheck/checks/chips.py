@@ -12,7 +12,10 @@ from .selection import VISIBLE, chip_count, parse_visible, selected, visible_ids
 
 HEALTH = Check("device.health", "npu-smi reports each chip as healthy.", ("device",), "node")
 LOST = Check(
-    "device.lost", "The driver has every chip that is on the PCI bus. Judged on a host only.", ("device",), "node"
+    "device.lost",
+    "npu-smi lists every chip that has a device node and, on a host, that is on the PCI bus.",
+    ("device",),
+    "node",
 )
 COUNT = Check("device.count", "There are as many chips as --npus asks for.", ("device",))
 BUSY = Check("device.busy", "No other process is using the job's chips.", ("device",))
@@ -104,22 +107,21 @@ def _busy(facts: Facts) -> Finding:
 
 def _lost(facts: Facts) -> Iterator[Finding]:
     hardware = facts.hardware
-    if not hardware or hardware.container or not hardware.cards or not hardware.physical_ids:
+    if not hardware or not hardware.physical_ids:
         return
-    on_bus, nodes = sum(card.chips for card in hardware.cards), len(hardware.physical_ids)
+    # A container sees every card on the bus, its own or not.
+    on_bus = 0 if hardware.container else sum(card.chips for card in hardware.cards)
+    nodes = len(hardware.physical_ids)
     remedy = fix(
-        "Find the chip that did not come up, then reboot or reseat the card:",
+        "On the host, find the chip that did not come up, then reboot or reseat the card:",
         "lspci -kd 19e5: ; dmesg | grep -iE 'ascend|devdrv' | tail -40",
     )
     if on_bus > max(nodes, len(facts.devices)):
         yield LOST("fail", f"the PCI bus has {counted(on_bus, 'chip')}, but the driver has {chip_count(facts)}", remedy)
-    elif facts.devices and on_bus > len(facts.devices):
-        yield LOST(
-            "warn",
-            f"npu-smi lists {len(facts.devices)} of {on_bus} chips; the others are lost, or hidden by a scheduler",
-            remedy,
-        )
-    else:
+    elif facts.smi and not facts.smi.unread and 0 < len(facts.devices) < nodes:
+        message = f"npu-smi lists {len(facts.devices)} of {nodes} chips; the others are lost, or held by another job"
+        yield LOST("warn", message, remedy)
+    elif on_bus:
         yield LOST("pass", f"the driver has the {counted(on_bus, 'chip')} on the PCI bus")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Iterator
 
 from ..findings import Check, Finding, fix
@@ -47,6 +48,7 @@ def judge(matrix: Matrix, stack: Stack) -> Iterator[Finding]:
     yield from _nnal(matrix, stack, cann)
 
 
+@lru_cache(maxsize=4)
 def installable_cann(matrix: Matrix) -> list[str]:
     """Full releases that the vendor lists with a driver, newest first."""
     listed = {row["cann"] for row in matrix.rows("cann_driver")}
@@ -61,6 +63,7 @@ def installable_cann(matrix: Matrix) -> list[str]:
     )
 
 
+@lru_cache(maxsize=256)
 def driver_rows(matrix: Matrix, cann: str, family: str) -> list[Row]:
     major = cann.partition(".")[0]
     rows = [

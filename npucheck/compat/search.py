@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
-from itertools import count
 from typing import Callable, Dict, Iterator, NamedTuple, Sequence
 
 from ..findings import Finding
@@ -15,7 +13,8 @@ from .versions import matches
 Changes = Dict[str, str]  # "" removes the component
 
 MAX_PLANS = 3
-_MAX_STEPS = 3
+_MAX_STEPS = 6
+_BREADTH = 2  # attempts that are carried on, of those that change the same components
 # How disruptive a change is; anything else is a package, at 0.
 _TIERS = {"python": 1, "kernels": 2, "nnal": 2, "mindie": 2, "cann": 3, "driver": 4, "firmware": 4}
 _FOLLOWS_TORCH = ("torchvision", "torchaudio")
@@ -47,39 +46,51 @@ class Search:
 
     def repairs(self, to_be_filled: Sequence[str]) -> list[Changes]:
         """The least disruptive first, and no two that change the same components."""
-        tickets = count()
-        queue: list[tuple[tuple[int, int], int, int, Changes]] = [((0, 0), next(tickets), 0, {})]
-        found: dict[frozenset[str], tuple[tuple[int, ...], Changes]] = {}
-        while queue:
-            cost, ticket, steps, changes = heapq.heappop(queue)
-            if len(found) >= MAX_PLANS and cost > max(rank[:2] for rank, _ in found.values()):
+        best: dict[frozenset[str], Changes] = {}
+        level: list[Changes] = [{}]
+        for _ in range(_MAX_STEPS + 1):
+            unsolved: dict[frozenset[str], list[Changes]] = {}
+            for changes in sorted(level, key=self._rank):
+                if self._failures(changes, to_be_filled):
+                    unsolved.setdefault(self._leaders(changes), []).append(changes)
+                else:
+                    best.setdefault(self._leaders(changes), changes)
+            level = []
+            for components, attempts in unsolved.items():
+                if not any(solved <= components for solved in best):  # more changes on top would not be smaller
+                    level += self._next_steps(attempts, to_be_filled)
+        plans = [changes for components, changes in best.items() if not any(other < components for other in best)]
+        return sorted(plans, key=self._rank)[:MAX_PLANS]
+
+    def _next_steps(self, attempts: list[Changes], to_be_filled: Sequence[str]) -> list[Changes]:
+        """Mend the first remaining failure of the most promising attempts."""
+        steps: list[Changes] = []
+        fruitful = 0
+        for changes in attempts:
+            failure = self._failures(changes, to_be_filled)[0]
+            trials = ({**changes, **move} for move in self._moves(failure, changes))
+            mended = [
+                trial for trial in trials if all(other.id != failure.id for other in self.outcome(trial).failures)
+            ]
+            steps += mended
+            fruitful += bool(mended)
+            if fruitful == _BREADTH:
                 break
-            outcome = self.outcome(changes)
-            failures = [failure for failure in outcome.failures if not self._is_absence(failure, to_be_filled)]
-            if not failures:
-                rank = (
-                    *cost,
-                    outcome.warnings,
-                    self.candidates.unpaired(self.stack.changed(changes)),
-                    len(changes),
-                    ticket,
-                )
-                components = self._leaders(changes)
-                found[components] = min(found.get(components, (rank, changes)), (rank, changes))
-            elif steps < _MAX_STEPS and not any(
-                components <= self._leaders(changes) and steps > 1 for components in found
-            ):
-                for move in self._moves(failures[0], changes):
-                    after = {**changes, **move}
-                    if all(failure.id != failures[0].id for failure in self.outcome(after).failures):
-                        heapq.heappush(queue, (self._cost(after), next(tickets), steps + 1, after))
-        ranked = sorted(found.items(), key=lambda item: item[1][0])
-        # A plan that only adds changes to a better one is worth showing only if it leaves fewer warnings.
+        return steps
+
+    def _failures(self, changes: Changes, to_be_filled: Sequence[str]) -> list[Finding]:
+        """Apart from the absence of what will be filled in afterwards."""
         return [
-            changes
-            for position, (components, (rank, changes)) in enumerate(ranked)
-            if not any(other < components and better[2] <= rank[2] for other, (better, _) in ranked[:position])
-        ][:MAX_PLANS]
+            failure
+            for failure in self.outcome(changes).failures
+            if not (failure.id.endswith(".installed") and set(failure.components) & set(to_be_filled))
+        ]
+
+    def _rank(self, changes: Changes) -> tuple[int, ...]:
+        outcome = self.outcome(changes)
+        tier = max((_TIERS.get(component, 0) for component in changes), default=0)
+        unpaired = self.candidates.unpaired(self.stack.changed(changes))
+        return len(outcome.failures), tier, len(self._leaders(changes)), outcome.warnings, unpaired, len(changes)
 
     def completions(self, changes: Changes, wanted: Sequence[str]) -> list[Changes]:
         """Fill in the wanted components: the newest stacks that leave the fewest warnings."""
@@ -123,9 +134,6 @@ class Search:
                 return trial
         return best or changes
 
-    def _is_absence(self, failure: Finding, to_be_filled: Sequence[str]) -> bool:
-        return failure.id.endswith(".installed") and any(component in to_be_filled for component in failure.components)
-
     def _leaders(self, changes: Changes) -> frozenset[str]:
         """The changes that were chosen, without those that only follow from them."""
         followers = {
@@ -133,9 +141,6 @@ class Search:
             *(("kernels", "nnal") if "cann" in changes else ()),
         }
         return frozenset(changes.keys() - followers)
-
-    def _cost(self, changes: Changes) -> tuple[int, int]:
-        return max(_TIERS.get(component, 0) for component in changes), len(self._leaders(changes))
 
     def _moves(self, failure: Finding, changes: Changes) -> Iterator[Changes]:
         stack = self.stack.changed(changes)

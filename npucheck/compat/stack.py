@@ -75,6 +75,14 @@ def release_name(matrix: Matrix, component: str, written: str) -> str:
     return versions.tidy(component, written)
 
 
+def is_product_label(matrix: Matrix, name: str) -> bool:
+    """torch_npu has a second numbering, such as 7.1.0, which covers several packages and says nothing of torch."""
+    label = versions.tidy("driver", name)
+    return any(row.get("product") == label for row in matrix.rows("torch_npu")) and not matrix.release(
+        "torch_npu", name
+    )
+
+
 def assign(matrix: Matrix, stack: Stack, assignments: Mapping[str, str]) -> Stack:
     """Apply facts typed as KEY=VALUE, whose keys `read_assignments` has checked."""
     changes = {}
@@ -99,6 +107,10 @@ def _typed_version(matrix: Matrix, component: str, value: str) -> str:
     if value and not (versions.parse(component, name) and re.fullmatch(r"[\w.+-]+", name, re.ASCII)):
         example = {"cann": "8.1.RC1", "driver": "25.2.0", "python": "3.11"}.get(component, "2.5.1")
         raise InputError(f"{value!r} is not a version of {title(component)}. Accepted: a release such as {example}")
+    if value and component == "torch_npu" and is_product_label(matrix, name):
+        raise InputError(
+            f"{name} is a product release of torch_npu; give the package's version, as `pip show torch-npu` does"
+        )
     return name
 
 

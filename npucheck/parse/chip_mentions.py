@@ -63,7 +63,11 @@ def _named(matrix: Matrix, page: Page) -> Iterator[tuple[str, int, int]]:
         start, before = found.start(), page.before(found.start())
         name, maker = page.text[start : found.end()], _MAKER.search(before)
         branded = maker or before.rstrip(" -").endswith("atlas")
-        if not (branded or _ALONE_BEFORE.match(page.lower, start) or re.search(r"(?:\dx|chip:|npu:)$", before)):
+        if not (
+            branded
+            or _ALONE_BEFORE.match(page.lower, start)
+            or re.search(r"(?:\dx|chip:|npu:|(?<![a-z0-9])a)$", before)
+        ):
             continue
         if before.endswith("/") or (name.isdigit() and not branded):
             continue  # a folder that the toolkit has for every chip, or just a number

@@ -158,6 +158,8 @@ class _Reader:
                 unread=f"it ended with status {_whole(value['exit'])} and listed no chip"
                 + (f": {last}" if last else "")
             )
+        elif smi.devices and _whole(value["exit"]):
+            smi = smi._replace(unread=f"it ended with status {value['exit']}")
         if smi.version:
             self.versions["driver"] = tidy("driver", smi.version)
         self.set(smi=smi)

@@ -14,7 +14,7 @@ from ..text import ESCAPE_SEQUENCE
 from . import chip_mentions, npu_smi, version_mentions
 from .mentions import ACTIVE, PROSE, Page
 
-_TEMPLATE_EXAMPLE = re.compile(r"\((?:e\.g\.|eg\.|例如|如)[^()\n]{0,200}\)|<!--.{0,500}?-->", re.DOTALL)
+_TEMPLATE_EXAMPLE = re.compile(r"\((?:e\.g\.|eg\.|例如|如)[^()\n]{0,200}\)|<!--[^<]{0,500}?-->")
 _VISIBLE = re.compile(r"ASCEND_RT_VISIBLE_DEVICES=[\"']?([\d,]+)")
 
 

@@ -6,7 +6,7 @@ import re
 from typing import Iterator
 
 from ..compat.matrix import Matrix
-from ..compat.stack import release_name
+from ..compat.stack import is_product_label, release_name
 from ..compat.versions import VENDOR_COMPONENTS, parse
 from ..facts import Reading
 from .mentions import ACTIVE, IN_A_NAME, LISTED, PROSE, Page
@@ -17,11 +17,12 @@ VERSION = (
 )
 _BUILD_LABEL = r"(?=(\+(?:cpu|cu\d|rocm|empty|git|g?[0-9a-f]{6}|dev|ascend)[a-z0-9.]{0,40})?)"
 _LABEL = (
-    r"version|ver\.?|版本号?(?:为|是)?|的|包|为|是|用的|使用|is|toolkit|toolkits|run|\([a-z +]{1,20}\)|商用版|社区版"
+    r"version|ver\.?|is|toolkits?|package|release|community|commercial|edition|\([a-z +]{1,20}\)"
+    r"|版本号?|[的包为是均都还也]|使?用|安装|商用版|社区版"
 )
 _BETWEEN = rf"(?:[ :=|_\"'(\[-]|{_LABEL}){{0,120}}?"
-# In an issue form the value stands alone on a later line.
-_BELOW = rf"(?:[ ]*(?:version|版本号?)[ :]*|[ ]*:[ ]*)\n[\s>]{{0,8}}(?=v?{VERSION}[+\w.]{{0,20}}[ ]*$)"
+# In an issue form, and in `pip show`, the value stands on a later line.
+_BELOW = rf" *(?:(?:version|版本号?)[ :]*|: *)\n[\s>]{{0,8}}(?=v?{VERSION}[+\w.]{{0,20}} *$)|\n[\s>]{{0,8}}version: "
 
 _OTHER_NAMES = {
     "torch": ("pytorch",),
@@ -108,7 +109,9 @@ def _in_files(page: Page) -> Iterator[tuple[str, str, int, int]]:
             rf"ascend_(?:home_path|toolkit_home) *[=:] *\S{{0,200}}?(?:cann|ascend|toolkit|nnae)[-_/]?({VERSION})",
             ACTIVE,
         ),
-        ("python", "-py3", r"-py(3\.?\d{1,2})\b", IN_A_NAME),
+        ("python", "py", r"py(?<![a-z]py)_?(3\.\d{1,2}|3[789]|31\d)\b", IN_A_NAME),
+        ("driver", "software version", rf"^[ >]*software version *: *({VERSION})", LISTED),
+        ("firmware", "component version", rf"get component version\(({VERSION})", LISTED),
     ):
         for found in page.find(word, pattern):
             yield (
@@ -121,9 +124,9 @@ def _in_files(page: Page) -> Iterator[tuple[str, str, int, int]]:
 
 def _in_columns(page: Page, names: dict[str, str]) -> Iterator[tuple[str, str, int, int]]:
     """A Markdown table with the components as its headings."""
-    for rule in page.find("--", r"^[ >|:]*--[-| :]*\n([^\n]*)"):
-        start = page.lower.rfind("\n", 0, max(rule.start() - 1, 0)) + 1
-        headings, values = (row.strip(" >|\n").split("|") for row in (page.lower[start : rule.start()], rule[1]))
+    for rule in page.find("|", r"^[ >|:]*-[- :]*\|[-| :]*\n+([^\n]*)"):
+        above = page.lower[max(rule.start() - 1000, 0) : rule.start()].rstrip().rpartition("\n")[2]
+        headings, values = (row.strip(" >|\n").split("|") for row in (above, rule[1]))
         if len(headings) > 1 and not re.search(VERSION, "|".join(headings)):
             for heading, value in zip(headings, values):
                 name = re.search(rf"(?<![a-z])({_names_pattern(names)})(?![a-z])", heading)
@@ -152,4 +155,6 @@ def _reading(matrix: Matrix, component: str, written: str, line: int, rank: int)
     version = release_name(matrix, component, written.rstrip("."))
     if component == "cann" and re.fullmatch(r"\d+(\.\d+){4}", version):
         return None  # an internal number whose release is not known
+    if component == "torch_npu" and is_product_label(matrix, version):
+        return None
     return Reading(component, version, line, rank) if parse(component, version) else None

@@ -1,0 +1,162 @@
+"""Seeded mutations of each format. FUZZ_ROUNDS=20000 makes a long run of it."""
+
+import copy
+import json
+import os
+import random
+import shutil
+import sys
+
+import pytest
+from elf_writer import library
+from model_files import gguf
+from simhost import judge, smi_table
+from test_distributed import table
+from test_paste import COLLECT_ENV
+from test_snapshot import FORMAT_1
+
+from npucheck import judgement, snapshot
+from npucheck.collect import model
+from npucheck.collect.linking import probe_binary
+from npucheck.collect.machine import Machine
+from npucheck.compat.matrix import builtin
+from npucheck.errors import InputError
+from npucheck.options import Options
+from npucheck.parse import install_files, npu_smi, paste, rank_table
+from npucheck.report import FORMATS, Style, render
+
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "200"))
+PIECES = [
+    b"|",
+    b"\n",
+    b" ",
+    b"/",
+    b".",
+    b"0",
+    b"9" * 5000,
+    b"\xff" * 8,
+    b"\0" * 8,
+    b"-",
+    b"rc",
+    b"\xc2\xb2",
+    b"\xd9\xa3",
+    b"\x1b[",
+    b"{",
+    b'"',
+]
+
+
+def mutations(original, seed):
+    generator = random.Random(seed)
+    for _ in range(ROUNDS):
+        content = bytearray(original)
+        for _ in range(generator.randint(1, 6)):
+            start = generator.randrange(len(content) + 1)
+            piece = generator.choice(
+                [*PIECES, b"", bytes([generator.randrange(256)]), original[generator.randrange(len(original)) :][:40]]
+            )
+            content[start : start + generator.choice([0, 1, len(piece), len(piece), 30])] = piece
+        yield bytes(content[: generator.choice([None, None, None, generator.randrange(len(content) + 1)])])
+
+
+def texts(original, seed):
+    return (content.decode("utf-8", "replace") for content in mutations(original.encode(), seed))
+
+
+def test_a_critical_chip_never_reads_as_a_healthy_table(host):
+    taken = host.snapshot()
+    for text in texts(smi_table(health={1: "Critical"}), 1):
+        assert len(npu_smi.parse(text).devices) <= 3
+        taken["evidence"]["npu_smi"]["value"]["output"] = text
+        assert judge(taken).verdict != "pass", text
+
+
+def test_pastes():
+    for text in texts(
+        COLLECT_ENV + "910B, Ascend-cann-kernels-910b_8.0.0\n| CANN | torch |\n|--|--|\n| 8.0.0 | 2.1 |\n", 2
+    ):
+        facts = paste.parse(builtin(), text)
+        if facts:
+            assert all(1 <= reading.line <= text.count("\n") + 1 for reading in facts.readings)
+            assert "\x1b" not in render(judgement.judge(facts, builtin(), Options()), "table", Style())
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["cann ", "cann", "torch|", " ", "1.", "| 0 ", "-", "|-", "(e.g.", "<!--", "\x1b]", ":1-", "kernels-", "\n", "a2 "],
+)
+def test_a_megabyte_of_one_thing_ends(unit):
+    facts = paste.parse(builtin(), "npu torch 2.5.1\n" + unit * ((1 << 20) // len(unit)))
+    assert facts.stack.versions["torch"] == "2.5.1"
+
+
+def test_version_files():
+    for text in texts("package_name=Ascend-cann-toolkit\nversion=8.1.RC1\ncompatible_version_fw=[7.0.0,7.1.99]\n", 3):
+        _, release = install_files.cann_release({"/x/ascend_toolkit_install.info": text})
+        assert not release or release[0] in text
+        assert "(" not in install_files.firmware_range(text)
+
+
+def test_rank_tables():
+    for text in texts(table(), 4):
+        try:
+            parsed = rank_table.parse("ranks.json", text)
+        except InputError as error:
+            assert str(error).startswith("ranks.json")
+        else:
+            ranks = sorted(rank.rank_id for server in parsed.servers for rank in server.ranks)
+            assert parsed.faults or ranks == list(range(len(ranks)))
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_libraries(tmp_path, real):
+    with open(shutil.which("true") or sys.executable, "rb") as program:
+        original = program.read() if real else library("libx.so", ["f"], ["g"], ["liby.so"], "$ORIGIN")
+    for content in mutations(original[:4096], 5):
+        (tmp_path / "x").write_bytes(content[:4096].ljust(min(len(original), 4096), b"\0") + original[4096:])
+        evidence = probe_binary(Machine({}, 15), str(tmp_path / "x"))
+        assert content.startswith(b"\x7fELF") or evidence["state"] == "error" or evidence["value"]["faults"]
+
+
+def test_gguf(tmp_path):
+    for content in mutations(gguf({"blk.0.a": "Q4_K", "blk.1.a": "F16"}), 6):
+        (tmp_path / "m.gguf").write_bytes(content)
+        evidence = model.probe(Machine({}, 15), str(tmp_path / "m.gguf"))
+        assert "m.gguf" in evidence["detail"] if evidence["state"] == "error" else content.startswith(b"GGUF")
+
+
+def places(value, path=()):
+    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, child in children:
+        yield (*path, key)
+        yield from places(child, (*path, key))
+
+
+def test_snapshots():
+    original, generator = json.loads(FORMAT_1.read_text()), random.Random(7)
+    paths = list(places(original))
+    for _ in range(3 * ROUNDS):
+        damaged, (*path, key) = copy.deepcopy(original), generator.choice(paths)
+        parent = damaged
+        for step in path:
+            parent = parent[step]
+        parent[key] = generator.choice(
+            [None, "", "x\n\x1b", [], [[]], {}, {"state": "present"}, -1, 10**30, 1.5, True, "absent"]
+        )
+        if generator.random() < 0.2:
+            del parent[key]
+        try:
+            report = judge(snapshot.loads(json.dumps(damaged), "s.json"))
+        except InputError as error:
+            assert str(error).startswith("s.json")
+        else:
+            assert report.verdict != "pass", (path, key)
+            assert "\x1b" not in render(report, generator.choice(list(FORMATS)), Style(verbose=True))
+
+
+def test_a_lost_piece_of_a_healthy_snapshot_is_no_pass(host):
+    taken = host.snapshot()
+    for name, piece in taken["evidence"].items():
+        for damage in ({}, {name: {"state": "present", "value": None}}, {name: {**piece, "state": "fine"}}):
+            evidence = {**{key: value for key, value in taken["evidence"].items() if key != name}, **damage}
+            assert judge({**taken, "evidence": evidence}).exit_code in (1, 3), (name, damage)
