@@ -70,9 +70,12 @@ class _Planner:
         """What `check` says with the changes given as --with."""
         facts = self.facts
         stack = facts.stack.changed(changes)._replace(from_prose=facts.stack.from_prose and "torch_npu" not in changes)
-        return judge(
-            facts._replace(stack=stack, replaced=facts.replaced.union(changes)), self.matrix, self.options
-        ).findings
+        report = judge(facts._replace(stack=stack, replaced=facts.replaced.union(changes)), self.matrix, self.options)
+        if not self.options.strict:
+            return report.findings
+        return tuple(
+            finding._replace(status="fail") if finding.status == "warn" else finding for finding in report.findings
+        )
 
     def version_findings(self, changes: Changes) -> list[Finding]:
         return [finding for finding in self.findings(changes) if compatibility.decides(finding.id)]

@@ -226,6 +226,13 @@ esac""",
                 f"{self.site}/torch_npu/lib/libtorch_npu.so", imports=imports, needs=[*CANN_LIBRARIES, "libc10.so"]
             )
 
+    def use_real_interpreter(self):
+        """A real virtual environment, whose start-up a benchmark must pay. Only `run` can use it."""
+        base = Path(sys.executable).resolve()
+        self.remove(f"{VENV}/bin/python3")
+        self.path(f"{VENV}/bin/python3").symlink_to(base)
+        self.write(f"{VENV}/pyvenv.cfg", f"home = {base.parent}\n")
+
     def package(self, name, version, site=""):
         site = site or self.site
         self.write(f"{site}/{name}-{version.partition('+cu')[0]}.dist-info/METADATA")

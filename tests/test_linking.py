@@ -1,5 +1,6 @@
 """The link check, against the system's real loader."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from elf_writer import OTHER_ARCHITECTURE, library
 from simhost import ASCEND
 from verdicts import only_failure
 
+from npucheck.collect.elf import gnu_hash
 from npucheck.collect.linking import probe_binary
 from npucheck.collect.loader import Loader
 from npucheck.collect.machine import Machine
@@ -165,3 +167,8 @@ def test_binary_findings(host):
     assert "aclnnNew" in only_failure(host.check(binary="/opt/llama-server")).message
     assert "/opt/notes is damaged: not an ELF file" in only_failure(host.check(binary="/opt/notes")).message
     assert "/opt/gone: No such file" in only_failure(host.check(binary="/opt/gone")).message
+
+
+@pytest.mark.parametrize("name", [b"", b"printf", bytes(range(1, 256)) * 20])
+def test_the_hash_is_the_linkers(name):
+    assert gnu_hash(name) == functools.reduce(lambda hashed, byte: (hashed * 33 + byte) % 2**32, name, 5381)

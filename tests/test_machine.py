@@ -337,3 +337,20 @@ def test_links_do_not_lead_out_of_an_image(make_host, climb):
 def test_a_python_that_is_not_there():
     with pytest.raises(InputError, match="/no/python was not found"):
         pipeline.check(Options(python="/no/python"))
+
+
+def test_a_framework_without_its_npu_backend_warns_unless_it_is_named(make_host):
+    host = make_host(packages={"torch_npu": "", "deepspeed": "0.16.0"})
+    assert problems(host.check()) == {"workload.installed": "warn"}
+    assert only_failure(host.check(workloads=("deepspeed",))).components == ("workload", "torch_npu")
+    assert (
+        "so vllm cannot use the NPU"
+        in finding(make_host(packages={"vllm": "0.9.1"}).check(), "workload.installed").message
+    )
+
+
+def test_an_unreadable_nnal_matters_only_to_a_workload_that_needs_it(make_host):
+    for settings, expected in (({"nnal": "8.1.RC1"}, {}), (VLLM_STACK, {"evidence.complete": "unknown"})):
+        host = make_host(**settings)
+        host.write(f"{ASCEND}/nnal/atb/latest/version.info", "?")
+        assert problems(host.check()) == expected

@@ -102,3 +102,8 @@ def test_every_plan_for_a_random_stack_passes_the_check():
             assert not set(keep) & set(each.changes)
             checked += 1
     assert checked > 100
+
+
+def test_under_strict_warnings_go_too():
+    options = Options(facts=("torch=2.5.1", "torchvision=0.22.1", "torch_npu=2.5.1", "cann=8.1.RC1"), strict=True)
+    assert plan(*pipeline.gather(options), options).plans[0].changes == {"torchvision": "0.20.1"}

@@ -8,6 +8,7 @@ from ..compat.matrix import Matrix
 from ..compat.stack import title
 from ..facts import Facts
 from ..findings import ANY_PYTHON_JOB, Check, Finding, fix
+from .environment import atb_user
 
 COMPLETE = Check("evidence.complete", "Every probe finished, and every file could be read.", ())
 CONFLICT = Check("evidence.conflict", "Pasted text gives one value for each fact, or tells which is in use.", ())
@@ -34,6 +35,11 @@ def run(facts: Facts, matrix: Matrix) -> Iterator[Finding]:
             continue
         if name in ("hccn", "interfaces") and facts.nodes < 2 and facts.listening is None:
             continue  # a snapshot holds them in case they are wanted
+        if (name == "nnal" and not atb_user(facts, matrix)) or (name == "mindie" and name not in facts.stack.workloads):
+            yield COMPLETE(
+                "info", f"{title(name)} was not judged, and no workload named needs it: {gap.detail}", also=[name]
+            )
+            continue
         if gap.state == "absent":
             yield COMPLETE("skip", gap.detail, also=[component])
             continue

@@ -93,7 +93,7 @@ def _locked(machine: Machine, prefixes: list[str], sourced: str) -> list[str]:
     folders += [
         prefix + name for prefix in prefixes for name in ("", "/cann", "/ascend-toolkit", "/ascend-toolkit/latest")
     ]
-    return [path for path in folders if machine.is_dir(path) and not os.access(machine.local(path), os.R_OK | os.X_OK)]
+    return [path for path in folders if machine.is_locked(path)]
 
 
 def _identity(machine: Machine, home: str) -> str:

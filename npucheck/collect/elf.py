@@ -7,8 +7,6 @@ from __future__ import annotations
 
 import mmap
 import struct
-from functools import lru_cache
-from operator import mul
 from typing import BinaryIO, Iterator
 
 ARCHITECTURES = {62: "x86_64", 183: "aarch64"}
@@ -20,6 +18,10 @@ _GLOBAL, _WEAK_VERSION = 1, 2
 _SYMBOL = struct.Struct("<IBxH16x")  # name, binding and type, section
 _WORD, _LONG = struct.Struct("<I"), struct.Struct("<Q")
 _MAX_NAME, _MAX_ENTRIES = 1 << 16, 1 << 12
+# Each byte as two digits of base 33.
+_DIGITS, _MAX_DIGITS = b"0123456789abcdefghijklmnopqrstuvw", 256
+_LOW_DIGIT, _HIGH_DIGIT = (bytes(_DIGITS[byte // unit % 33] for byte in range(256)) for unit in (1, 33))
+_POWERS = [33**exponent & 0xFFFFFFFF for exponent in range(_MAX_DIGITS + 1)]
 
 
 class ElfError(Exception):
@@ -30,18 +32,14 @@ class ForeignArchitecture(ElfError):
     """The loader would pass over this file."""
 
 
-@lru_cache(maxsize=None)
-def _powers_of_33(bits: int) -> list[int]:
-    powers = [1]
-    for _ in range(1 << bits):
-        powers.append(powers[-1] * 33 & 0xFFFFFFFF)
-    return powers
-
-
 def gnu_hash(name: bytes) -> int:
-    """h = h * 33 + byte, written as a polynomial so that the loop runs in C."""
-    powers = _powers_of_33(len(name).bit_length())
-    return int(5381 * powers[len(name)] + sum(map(mul, name[::-1], powers))) & 0xFFFFFFFF
+    """h = h * 33 + byte, from 5381. That is a number in base 33, which int() reads far faster than a loop could."""
+    hashed = 5381
+    for start in range(0, len(name), _MAX_DIGITS):
+        part = name[start : start + _MAX_DIGITS]
+        value = int(part.translate(_LOW_DIGIT), 33) + 33 * int(part.translate(_HIGH_DIGIT), 33)
+        hashed = (hashed * _POWERS[len(part)] + value) & 0xFFFFFFFF
+    return hashed
 
 
 class Elf:

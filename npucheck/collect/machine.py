@@ -66,6 +66,10 @@ class Machine:
     def is_dir(self, path: str) -> bool:
         return os.path.isdir(self.local(path))
 
+    def is_locked(self, folder: str) -> bool:
+        """Whether it is there, but this user may not look into it."""
+        return self.is_dir(folder) and not os.access(self.local(folder), os.R_OK | os.X_OK)
+
     def names(self, folder: str) -> list[str]:
         try:
             return sorted(os.listdir(self.local(folder)))

@@ -84,17 +84,13 @@ def _describe(machine: Machine, executable: str, version: str, path: list[str]) 
         "executable": executable,
         "version": version,
         "distributions": distributions,
-        "unreadable": [path for path, names in listings.items() if not names and _is_locked(machine, path)],
+        "unreadable": [path for path, names in listings.items() if not names and machine.is_locked(path)],
         "modules": modules,
         "in_working_directory": _in_working_directory(machine, modules),
         "version_files": {
             name: machine.read(f"{modules[name][0]}/version.py") for name in ("torch", "torch_npu") if modules[name]
         },
     }
-
-
-def _is_locked(machine: Machine, folder: str) -> bool:
-    return machine.is_dir(folder) and not os.access(machine.local(folder), os.R_OK | os.X_OK)
 
 
 def _versioned(machine: Machine, folder: str, entry: str) -> str:

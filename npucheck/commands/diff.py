@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from tabulate import tabulate
-
 from .. import pipeline
 from ..differences import Difference, between
 from ..options import Options
 from ..report import Style, markdown
 from ..report.document import dumps
+from ..report.grid import grid
 from ..text import counted, one_line
 from .output import Output
 
@@ -30,20 +29,13 @@ def _for_people(paths: tuple[str, str], differences: list[Difference], format: s
     if not differences:
         return "No differences.\n"
     hidden = 0 if style.verbose else max(sum(item.kind == "package" for item in differences) - _PACKAGES_SHOWN, 0)
-    headings = ["", "", *(one_line(path)[-24:] for path in paths)]
+    headings = ["", "", *(one_line(path)[-20:] for path in paths)]
     rows = [
         [one_line("-" if cell is None else cell) for cell in item] for item in differences[: len(differences) - hidden]
     ]
     if format == "markdown":
         body = markdown.table([markdown.escape(heading) for heading in headings], rows)
     else:
-        width = max((style.width - max(len(row[1]) for row in rows) - 14) // 2, 16)
-        body = tabulate(
-            [[*row[:2], *(_folded(cell, width) for cell in row[2:])] for row in rows], headings, disable_numparse=True
-        )
+        body = grid(headings, rows, style.width)
     more = f"; -v shows {counted(hidden, 'more package')}" if hidden else ""
     return f"{body}\n\n{counted(len(differences), 'difference')}{more}.\n"
-
-
-def _folded(text: str, width: int) -> str:
-    return "\n".join(text[start : start + width] for start in range(0, len(text), width))

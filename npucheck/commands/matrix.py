@@ -5,13 +5,12 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from tabulate import tabulate
-
 from ..compat.matrix import Matrix, Row, load
 from ..compat.stack import component_name
 from ..errors import InputError, unknown_name
 from ..report import markdown
 from ..report.document import dumps
+from ..report.grid import grid
 from ..text import one_line
 from .output import Output
 
@@ -19,7 +18,8 @@ _TABLES = {"driver_release": "driver", "driver": "cann_driver", "hccl": "hccl_va
 # The rest is for -v and JSON; these fit a terminal.
 _COLUMNS = {
     "family": ("name", "oldest_cann", "bf16", "kernels_package", "ops_package"),
-    "torch_npu": ("version", "torch", "product", "cann", "inferred_cann", "python"),
+    "cann_driver": ("cann", "drivers", "relation", "families"),
+    "torch_npu": ("version", "torch", "cann", "inferred_cann", "python"),
     "pairing": ("version", "needs"),
     "rule": ("id", "when", "status"),
     "hccl_variable": ("name", "families", "default", "range", "choices"),
@@ -58,11 +58,7 @@ def run(topic: str, words: list[str], matrix_dir: str, output: Output) -> int:
         columns = [key for key in _COLUMNS.get(table, columns) if key not in ("sources", "note")]
     cells = [[_cell(row.get(key, "")) for key in columns] for row in rows]
     hint = "Add -v for the sources." if topic else "Show one with `npucheck matrix TOPIC [WORD...]`."
-    body = (
-        markdown.table(columns, cells)
-        if output.format == "markdown"
-        else tabulate(cells, columns, disable_numparse=True)
-    )
+    body = markdown.table(columns, cells) if output.format == "markdown" else grid(columns, cells, output.style().width)
     output.write(f"{body}\n\nData of {one_line(matrix.date)}. {hint}\n")
     return 0
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from .. import pipeline
+from .. import pipeline, policy
 from ..options import Options
 from ..planning import plan
 from ..report.plans import FORMATS
@@ -21,4 +21,4 @@ def run(options: Options, output: Output, keep: Sequence[str] = ()) -> int:
 
 
 def run_plain(facts: list[str]) -> int:
-    return run(Options(facts=tuple(facts)), Output())
+    return run(policy.load().behind(Options(facts=tuple(facts))), Output())

@@ -27,7 +27,7 @@ def pairing_check(matrix: Matrix, component: str) -> Check:
 
 def judge(matrix: Matrix, stack: Stack) -> Iterator[Finding]:
     active = active_workloads(matrix, stack)
-    yield from _installed(matrix, stack, active)
+    yield from _installed(matrix, stack)
     for component, rows in matrix.pairings.items():
         if stack.get(component) or (matrix.owner(component) in stack.workloads and component not in stack.versions):
             yield from _pairing(matrix, stack, component, rows)
@@ -37,24 +37,24 @@ def judge(matrix: Matrix, stack: Stack) -> Iterator[Finding]:
             yield _rule(matrix, stack, row)
 
 
-def _installed(matrix: Matrix, stack: Stack, active: list[str]) -> Iterator[Finding]:
-    for name in active:
-        absent = [package for package in matrix.workloads[name].get("packages", ()) if stack.lacks(package)]
-        if absent:
-            message = f"{name} needs {' and '.join(map(title, absent))}, which {stack.interpreter} does not have"
-            if absent == ["mindie"]:
-                message = "MindIE is not installed"
-            remedy = fix(
-                "See which versions fit this machine, or name another interpreter with --python:",
-                f"npucheck plan --for {name}",
-            )
-            yield INSTALLED("fail", message, remedy, also=absent, owner=name)
-            return  # installing it brings what it is built on
-    if "pytorch" not in active and stack.get("torch") and stack.lacks("torch_npu"):
-        remedy = fix("See which torch_npu fits:", "npucheck plan --for pytorch")
-        yield INSTALLED(
-            "warn", "torch is installed without torch_npu, so it runs on the CPU", remedy, also=["torch", "torch_npu"]
+def _installed(matrix: Matrix, stack: Stack) -> Iterator[Finding]:
+    required = matrix.with_foundations(stack.workloads)
+    for name in dict.fromkeys([*required, *matrix.workloads]):
+        packages = matrix.workloads[name].get("packages", [])
+        absent = [package for package in packages if stack.lacks(package)]
+        present = [package for package in packages if stack.versions.get(package)]
+        if not absent or not (present or name in required):
+            continue
+        lacking = f"{' and '.join(map(title, absent))} {'is' if len(absent) == 1 else 'are'} not installed"
+        where = f" for {stack.interpreter}" if absent[0] in matrix.packages else ""
+        advice = "See which versions fit this machine" + (
+            ", or name another interpreter with --python:" if where else ":"
         )
+        remedy = fix(advice, f"npucheck plan --for {name}")
+        if name in required or packages[0] in present:
+            yield INSTALLED("fail", f"{name} cannot run: {lacking}{where}", remedy, also=absent, owner=name)
+            return  # installing it brings what it is built on
+        yield INSTALLED("warn", f"{lacking}{where}, so {title(present[0])} cannot use the NPU", remedy, also=packages)
 
 
 class _Comparison(NamedTuple):

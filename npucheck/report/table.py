@@ -53,6 +53,15 @@ def fix_lines(fix: str, style: Style, label: str = "fix: ") -> list[str]:
     return lines
 
 
+def _brief(source: str) -> str:
+    """GitHub accepts a shortened commit id."""
+    return (
+        re.sub(r"(?<=/)([0-9a-f]{10})[0-9a-f]{30}(?=/)", r"\1", one_line(source))
+        if source.startswith("https://github.com/")
+        else one_line(source)
+    )
+
+
 def finding_lines(finding: Finding, style: Style) -> list[str]:
     status = paint(finding.status.upper().ljust(len(INDENT)), finding.status, style)
     lines = [status + one_line(finding.id), *wrap(finding.message.split(), INDENT, style.width)]
@@ -62,7 +71,7 @@ def finding_lines(finding: Finding, style: Style) -> list[str]:
         lines += fix_lines(finding.fix, style)
         if finding.status != "pass" or style.verbose:
             lines += [
-                paint(f"{INDENT}source: {one_line(source)}", "skip", style)
+                paint(f"{INDENT}source: {_brief(source)}", "skip", style)
                 for source in finding.sources[: None if style.verbose else 1]
             ]
     return lines
