@@ -57,13 +57,14 @@ def _names_pattern(names: dict[str, str]) -> str:
 def _named(page: Page, names: dict[str, str]) -> Iterator[tuple[str, str, int, int]]:
     """`torch==2.5.1`, `| CANN | 8.5.1 |`, `驱动版本 23.0.3`, `vllm-ascend:v0.9.1`."""
     pattern = rf"({_names_pattern(names)})({_BETWEEN}|{_BELOW})v?({VERSION}){_BUILD_LABEL}(?=(?: */ *v?({VERSION}))?)"
-    # A log repeats a path thousands of times; the first of each mention in the same company is enough.
-    distinct = {
-        page.lower[max(found.start() - 24, 0) : found.end() + 12]: found for found in reversed(page.find("", pattern))
-    }
-    for found in distinct.values():
+    seen = set()
+    for found in page.find("", pattern):
+        before = page.before(found.start())
+        if (before[-24:], found.groups()) in seen:  # a log repeats one path thousands of times
+            continue
+        seen.add((before[-24:], found.groups()))
         name, between, version, build, second = found.groups()
-        component, before = names[re.sub("[- ]", "_", name)], page.before(found.start())
+        component = names[re.sub("[- ]", "_", name)]
         # `gpytorch` and `open-clip-torch` are other packages; `-cann8.2` and `-torch2.1` in an image tag are not.
         joined = re.search(r"[a-z0-9][-_.]?$", before)
         if joined and (before[-1].isalnum() or (between and component not in ("cann", "driver", "firmware"))):

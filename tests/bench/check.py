@@ -27,9 +27,9 @@ def long_paste(size):
     while len(lines) * 95 < size:
         step = generator.randrange(10**6)
         lines += [
-            f"[2026-11-03 10:{step % 60:02}:07] [trainer.py:{step % 999}] step {step} | loss "
+            f"[11-03 10:{step % 60:02}:07] [trainer.py:{step % 999}] step {step} | loss "
             f"{generator.random():.4f} | lr 2.0e-05",
-            f'  File "/opt/env/lib/python3.11/site-packages/torch/nn/modules/module.py", line {step % 1999}, in forward',
+            f'  File "/opt/env/lib/python3.11/site-packages/torch/nn/module.py", line {step % 1999}, in forward',
         ]
     lines.insert(len(lines) // 2, COLLECT_ENV)
     return "\n".join(lines)
