@@ -16,7 +16,7 @@ _SPARE_DESCRIPTORS, _DESCRIPTORS_PER_NODE = 32, 3
 class Call(NamedTuple):
     node: str
     command: list[str]
-    stdin: bytes
+    stdin: tuple[bytes, ...]
 
 
 class Outcome(NamedTuple):
@@ -41,6 +41,8 @@ def run(calls: Iterable[Call], fanout: int, limit: float, done: Callable[[Call, 
             self.received = {"stdout": bytearray(), "stderr": bytearray()}
             self.began = self.last_output = time.time()
             self.flooded = False
+            self.worker.write(b"".join(self.worker.call.stdin))  # only now, so that waiting nodes hold no copy
+            self.worker.set_write_eof()
             return self.worker.call.command, None
 
         def _handle_read(self, stream: str) -> None:
@@ -68,8 +70,6 @@ def run(calls: Iterable[Call], fanout: int, limit: float, done: Callable[[Call, 
     for call in calls:
         worker = Worker("node", None, limit, command="", stderr=True)
         worker.call = call
-        worker.write(call.stdin)
-        worker.set_write_eof()
         task.schedule(worker)
     task.run()
 

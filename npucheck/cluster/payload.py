@@ -42,14 +42,15 @@ class Reply(NamedTuple):
 
 
 @lru_cache(maxsize=None)
-def _collector() -> str:
+def _collector() -> bytes:
     names = [module.name for module in pkgutil.iter_modules(collect.__path__)]
     sources = {"collect": "", **{f"collect.{name}": data.read(f"collect/{name}.py").decode() for name in names}}
-    return _BOOTSTRAP.format(sources=base64.b64encode(zlib.compress(json.dumps(sources).encode())))
+    return _BOOTSTRAP.format(sources=base64.b64encode(zlib.compress(json.dumps(sources).encode()))).encode()
 
 
-def program(order: dict[str, Any]) -> bytes:
-    return f"{_collector()}main(json.loads({json.dumps({**order, 'marker': MARKER})!r}))\n".encode()
+def program(order: dict[str, Any]) -> tuple[bytes, bytes]:
+    """In two parts, since the large one is the same for every node."""
+    return _collector(), f"main({json.dumps({**order, 'marker': MARKER})!r})\n".encode()
 
 
 def reply_in(output: bytes) -> Reply | None:

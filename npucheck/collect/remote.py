@@ -12,7 +12,6 @@ import sys
 import threading
 import time
 import zlib
-from typing import Any
 
 from .machine import Machine
 from .run import Request, _working_directory, collect
@@ -20,8 +19,8 @@ from .run import Request, _working_directory, collect
 _GRACE_SECONDS = 3
 
 
-def main(order: dict[str, Any]) -> None:
-    started = time.time()
+def main(order_json: str) -> None:
+    started, order = time.time(), json.loads(order_json)
     request = Request(**order["request"])
     machine = Machine(os.environ, request.timeout, cwd=_working_directory())
     for number in (signal.SIGTERM, signal.SIGHUP):
