@@ -103,7 +103,7 @@ def _from_file(matrix: Matrix, path: str) -> Facts:
         from .parse import evidence
 
         return evidence.facts_of(matrix, snapshot.loads(text, name))
-    if "\0" in text[:4096]:
+    if 4 * text.count("\0") > len(text):
         raise InputError(f"{name} is not UTF-8 text; if it is UTF-16, save it as UTF-8")
     from .parse import paste
 

@@ -17,17 +17,18 @@ _ENVELOPE: dict[str, Any] = {
     "evidence": dict,
 }
 _REQUEST = {"root": str, "scope": str, "rank_table": str, "npus": int, "nodes": int}
-_MARK = re.compile(r'\A[\s`]*(?:json)?\s*(?=\{)(?=.*"(?:schema_version|evidence)")', re.DOTALL)
+_START = re.compile(r'^[ \t]*(?=\{\s*")', re.MULTILINE)
 
 
 def is_snapshot(text: str) -> bool:
-    """Whether the text means to be one, perhaps inside a code fence."""
-    return bool(_MARK.match(text))
+    """Whether the text means to be one, perhaps inside a code fence or under a title."""
+    return '"schema_version"' in text and bool(_START.search(text))
 
 
 def loads(text: str, name: str) -> Snapshot:
+    start = _START.search(text)
     try:
-        snapshot = json.loads(text[max(text.find("{"), 0) :].rstrip("` \r\n"))
+        snapshot, _ = json.JSONDecoder().raw_decode(text, start.end() if start else 0)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is not a whole snapshot: {error}") from None
     return validated(snapshot, name)

@@ -93,6 +93,7 @@ def check(tmp_path):
         ("pytorch_2.1.0-cann_8.0.rc2-py_3.9-hce_2.0", "torch=2.1.0 cann=8.0.RC2 python=3.9"),
         ("\tSoftware Version : 24.1.rc2\n\tFirmware Version : 7.3.0.1.231", "driver=24.1.rc2 firmware=7.3.0.1.231"),
         ("A300Ipro, torch 2.6.0, PTA 7.1.0", "chip=310P torch=2.6.0"),
+        ("OS\tCANN\ttorch_npu\n \nopenEuler 22.03\t8.2.RC1\t2.6.0", "cann=8.2.RC1 torch_npu=2.6.0"),
         ("Atlas 200I DK A2", "chip=310B"),
         ("Qwen3-30B-A3B on bus 0000:A2:00.0 took 910 s. NVIDIA driver 535.104", ""),
     ],

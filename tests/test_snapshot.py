@@ -112,3 +112,9 @@ def test_diff_puts_what_matters_first(make_host, cli, tmp_path):
     ]
     assert max(map(len, cli("diff", "a", "b").stdout.splitlines())) <= 80
     assert (cli("diff", "a", "a").returncode, sorted(os.listdir(tmp_path))[:2]) == (0, ["a", "b"])
+
+
+def test_a_snapshot_pasted_into_an_issue(tmp_path):
+    pasted = f"My machine:\n\n```json\n{FORMAT_1.read_text()}```\nThanks!\n".replace("\n", "\r\n")
+    (tmp_path / "issue.md").write_bytes(pasted.encode("utf-8-sig"))
+    assert pipeline.check(Options(source=str(tmp_path / "issue.md"))) == pipeline.check(Options(source=str(FORMAT_1)))

@@ -18,7 +18,7 @@ class Page:
     def __init__(self, text: str) -> None:
         self.text = text
         # Only ASCII letters are lowered, so that both forms keep the same offsets.
-        self.lower = text.encode("utf-8", "surrogatepass").lower().decode("utf-8", "surrogatepass")
+        self.lower = text.encode("utf-8", "surrogatepass").lower().replace(b"\t", b" ").decode("utf-8", "surrogatepass")
 
     @cached_property
     def _line_starts(self) -> list[int]:

@@ -57,7 +57,6 @@ def _plain(text: str) -> str:
         ("\\|", "|"),
         ("&nbsp;", " "),
         ("<br>", " "),
-        ("\t", " "),
     ):
         text = text.replace(decoration, plain)
     return _TEMPLATE_EXAMPLE.sub(lambda example: "\n" * example[0].count("\n"), text)

@@ -128,16 +128,18 @@ def _in_files(page: Page) -> Iterator[tuple[str, str, int, int]]:
 
 
 def _in_columns(page: Page, names: dict[str, str]) -> Iterator[tuple[str, str, int, int]]:
-    """A Markdown table with the components as its headings."""
-    for rule in page.find("|", r"^[ >|:]*-[- :]*\|[-| :]*\n+([^\n]*)"):
-        above = page.lower[max(rule.start() - 1000, 0) : rule.start()].rstrip().rpartition("\n")[2]
-        headings, values = (row.strip(" >|\n").split("|") for row in (above, rule[1]))
-        if len(headings) > 1 and not re.search(VERSION, "|".join(headings)):
+    """A table with the components as its headings: Markdown, or copied from a page or a spreadsheet."""
+    name_pattern = _names_pattern(names)
+    for table in page.find("\n", rf"(?:{name_pattern})[^\n\d]{{0,200}}\n[-\s>|:;,\"]{{0,1000}}[^\n]{{1,1000}}"):
+        start = max(page.lower.rfind("\n", max(table.start() - 1000, 0), table.start()) + 1, table.start() - 1000)
+        first, *_, last = page.text[start : table.end()].lower().split("\n")
+        headings, values = (re.split(r"[|\t;,]", row.strip(" >|")) for row in (first, last))
+        if len(headings) > 1 and not re.search(VERSION, first):
             for heading, value in zip(headings, values):
-                name = re.search(rf"(?<![a-z])({_names_pattern(names)})(?![a-z])", heading)
-                version = re.match(rf" *v?({VERSION}){_BUILD_LABEL}", value)
+                name = re.search(rf"(?<![a-z])({name_pattern})(?![a-z])", heading)
+                version = re.match(rf"[ \"]*v?({VERSION}){_BUILD_LABEL}", value)
                 if name and version:
-                    yield names[re.sub("[- ]", "_", name[1])], version[1] + (version[2] or ""), rule.start(1), PROSE
+                    yield names[re.sub("[- ]", "_", name[1])], version[1] + (version[2] or ""), table.end() - 1, PROSE
 
 
 def _reading(matrix: Matrix, component: str, written: str, line: int, rank: int) -> Reading | None:
