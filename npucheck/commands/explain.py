@@ -72,5 +72,7 @@ def _explain(operands: Sequence[str], findings: Sequence[Finding] | None) -> Exp
     finally:
         progress.clear()
     if not files:
-        raise InputError(listing(f"{file.file} {file.reason}" for file in unread))
+        raise InputError(
+            listing(f"{file.file} {file.reason}" for file in unread) or f"{listing(operands)} holds no log"
+        )
     return diagnose(seen, findings)._replace(files=tuple(files), unread=tuple(unread))

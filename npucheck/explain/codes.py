@@ -10,15 +10,26 @@ from ..data import Tables
 _TYPED = re.compile(r"(?i)ERR\d{5}|[EW][0-9A-Z]\d{4}|-?\d{1,6}")
 # A number is a code only after a word that announces one: 507018 may as well be a step or a size.
 _PRINTED = re.compile(
+    r"(?=[EHCRFcdefhrw])(?:"  # only for speed: the first letters of what follows
     r"(?<![A-Za-z0-9])(?P<message>ERR\d{5}|E[A-Z]\d{4}|E\d{5}(?=[:)']|  ))(?!\w)"
     r"|(?:hcclRet -> |HCCL function error.{0,300}?error code is )(?P<HCCL>\d\d?)\b"
     r"|drv(?:Err|RetCode|_ret_code)=(?P<driver>\d\d?)\b"
-    r"|(?:[Cc]ode|result|errno|\b[Rr]et|[Ff]ailed|[Ee]rror)(?: is)?[ :=\[(]{1,4}(?P<number>\d{6}|-8\d{3})(?!\w|\.\d)"
+    r"|(?:[Cc]ode|result|errno|\b[Rr]et|[Ff]ailed|[Ee]rror|with status)(?: is)?[ :=\[(]{1,4}"
+    r"(?P<number>\d{6}|-8\d{3})(?!\w|\.\d))"
 )
 _ANNOUNCEMENTS = (
-    *("code is ", "rror code", "rrCode=", "rrorCode", "retcode", "retCode=", "result = ", "errno:", "Inner Error"),
-    *("ret is -", "ret[", "ret:", "ret=", "ret = ", "failed: 1", "failed: 2", "failed: 5", "failed : "),
-    *("hcclRet -> ", "drvErr=", "drvRetCode=", "drv_ret_code=", "ERR0", "ERR9"),
+    *(
+        "Inner Error",
+        "error code",
+        "ErrCode=",
+        "rrorCode",
+        "retcode: ",
+        "retCode=",
+        "failed, runtime result",
+        "failed for ",
+    ),
+    *("failed, ret", "failed. ret", "failed: 1", "failed: 2", "failed: 5", "failed : "),
+    *("failed with status", "hcclRet -> ", "drvErr=", "drvRetCode=", "drv_ret_code=", "ERR0", "ERR9"),
 )
 
 
@@ -71,7 +82,9 @@ class Codes:
         for found in _PRINTED.finditer(text):
             group = str(found.lastgroup)
             code = found[group] if group in ("message", "number") else f"{group} {found[group]}"
-            if code in self._listed or (group == "message" and (self.get(code) or text.startswith(":", found.end()))):
+            if code in self._listed or (
+                group == "message" and (self.get(code) or text.startswith((":", "):"), found.end()))
+            ):
                 yield code, found
 
 

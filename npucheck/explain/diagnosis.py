@@ -91,7 +91,6 @@ def _ranked(matches: list[Match]) -> dict[str, list[Match]]:
     explained = {
         name
         for match in ordered
-        if match.strength != "hint"
         for name in match.signature.row.get("explains", ())
         if not any(other.signature.cause == name and _weaker(match, other) for other in ordered)
     }
@@ -126,7 +125,7 @@ def _cause(seen: Observations, name: str, own: list[Match], ranked: dict[str, li
         name,
         row["title"],
         confidence,
-        tuple(code for code in seen.codes if name in related_causes(seen.rules, code)),
+        tuple(code.code for code in map(seen.rules.codes.described, seen.codes) if _goes_with(seen.rules, code, name)),
         details,
         tuple(sighting._replace(process=seen.named(sighting.process)) for sighting in evidence[:_MAX_EVIDENCE]),
         max(match.tally.lines for match in own),
@@ -135,6 +134,10 @@ def _cause(seen: Observations, name: str, own: list[Match], ranked: dict[str, li
         tuple(row["preflight"]),
         tuple(row["sources"]),
     )
+
+
+def _goes_with(rules: Rules, code: Code, cause: str) -> bool:
+    return code.wrapper or cause in related_causes(rules, code.code)
 
 
 def _processes(seen: Observations, matches: Iterable[Match]) -> tuple[str, ...]:

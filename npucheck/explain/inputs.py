@@ -55,16 +55,17 @@ def find_logs(operands: Iterable[str]) -> tuple[list[Log], list[Unread]]:
             except OSError as error:
                 raise InputError(f"cannot read {display_name(operand)}: {error.strerror}") from error
             continue
-        before = len(logs) + len(unread)
+        bare = True
         for folder, subfolders, names in os.walk(operand, onerror=note):
             subfolders.sort()
+            bare = bare and not names
             for name in sorted(names):
                 try:
                     add(os.path.join(folder, name), named=False)
                 except OSError as error:
                     note(error)
-        if len(logs) + len(unread) == before:
-            unread.append(Unread(operand, "holds no files to read", hides_text=False))
+        if bare:
+            unread.append(Unread(operand, "holds no files", hides_text=False))
     return list(logs.values()), unread
 
 

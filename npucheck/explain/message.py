@@ -6,25 +6,24 @@ Everything here looks back from the match, not at the whole line, so a log flatt
 from __future__ import annotations
 
 import re
-from typing import Iterable
 
 from ..text import one_line
 
 _START = re.compile(
-    r"\[(?:ERROR|Error|CRITICAL|INFO|[EF][ \d])|\b(?:ERROR|INFO) |Trace[Bb]ack \(|\[PID:|\bE[A-Z\d]\d{4}\b"
-    r"|\[FUNC:|NPU warning, error code|\\n"
+    r"\[(?:ERROR|Error|CRITICAL|INFO|[EF][ \d])|ERROR |INFO |Trace[Bb]ack \(|\[PID:|E[A-Z\d]\d{4}\b"
+    r"|\[FUNC:|NPU warning, error code|\\n|\(function \w|File \""
 )
 _EXCEPTION = re.compile(r"(?:Error|Exception): ")
-_WARNING = re.compile(r"WARNING|\bWARN\b|Warning:|\[W[ \d\]]|\bW\d{4} |\[warn(?:ing)?\]")
+_WARNING = re.compile(r"WARN(?:ING)?\b|Warning\]?:|\[W[ \d\]]|W\d{4} \d|\[warn(?:ing)?\]")
 _RANK = re.compile(r"(?:\[[Rr]ank ?|Rank\[|Worker rank=|RankID:|Worker_TP)(\d{1,7})(?!\d)")
 _PID = re.compile(r"(?:pid[=:] ?|PID: ?|\] ?[A-Z_]{2,12}\((?=\d+,))(\d{1,8})\b")
 _TIME = re.compile(r"20\d\d-\d\d-\d\d[-T ]\d\d:\d\d:\d\d(?:[.,]\d+(?:\.\d{3})?)?")
 _SHOWN_BEFORE, _SHOWN = 140, 360
 
 
-def is_harmless(before: str, openers: Iterable[str]) -> bool:
-    opened = max(map(before.rfind, openers))
-    return opened >= 0 and not _START.search(before, opened) and not _EXCEPTION.search(before, opened)
+def is_harmless(before: str, openers: re.Pattern[str]) -> bool:
+    opened = _last(openers, before)
+    return opened is not None and not any(start.search(before, opened.end()) for start in (_START, _EXCEPTION))
 
 
 def is_warning(before: str) -> bool:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import Iterable, Iterator, NamedTuple, Sequence
+from collections import Counter
+from typing import Iterable, NamedTuple, Sequence
 
 from . import message
 from .passages import Passage, passages
@@ -11,7 +12,15 @@ from .rules import Rule, Rules
 from .search import Search, best_search
 
 _MAX_PROCESSES, _MAX_CODES = 2048, 200
-_ERROR = Rule({"anchors": ["Error: ", "[ERROR]"], "pattern": r"(?<=\w)Error: |\[ERROR\](?!.{0,80}ERR99999)"})
+# In one file, repeats beyond this are only counted: finding the rank and time of each is most of the work.
+_STUDIED_REPEATS = 10000
+_ERROR = Rule(
+    {
+        "anchors": ["Error: ", "[ERROR]"],
+        "pattern": r"Error: (?<=\wError: )|\[ERROR\](?!.{0,80}ERR99999)",
+        "in_warnings": False,
+    }
+)
 
 
 class Sighting(NamedTuple):
@@ -39,13 +48,15 @@ class Tally:
         self.details: dict[str, str] = {}
         self._last_line = ("", 0)
 
+    def count(self, file: str, line: int) -> None:
+        self.lines += (file, line) != self._last_line
+        self._last_line = (file, line)
+
     def add(self, sighting: Sighting, details: dict[str, str]) -> None:
         if sighting.time and sighting.time < self.first.time:
             self.first, self.details = sighting, details
         elif not self.details:
             self.details = details
-        self.lines += sighting[:2] != self._last_line
-        self._last_line = (sighting.file, sighting.line)
         if sighting.process and len(self.processes) < _MAX_PROCESSES:
             self.processes[sighting.process] = None
 
@@ -60,11 +71,13 @@ class Observations:
         self._ranks_by_pid: dict[str, str] = {}
         self._open_clues = list(rules.clues)
         self._searches: dict[int, Search] = {}
-        self._anchors = [(anchor.strip("\r\n"), rule) for rule in self._watched() for anchor in rule.anchors]
+        self._anchors = self._rules_by_anchor()
+        self._repeats: Counter[object] = Counter()
         self._file, self._passages = "", 0
 
     def read(self, file: str, blocks: Iterable[bytes]) -> None:
         self._file = file
+        self._repeats.clear()
         for passage in passages(blocks, self._search):
             self._passages += 1
             self._note(passage)
@@ -76,33 +89,41 @@ class Observations:
     def _watched(self) -> Sequence[Rule]:
         return (*self.rules.signatures, *self._open_clues, _ERROR)
 
+    def _rules_by_anchor(self) -> dict[str, list[Rule]]:
+        rules: dict[str, list[Rule]] = {}
+        for rule in self._watched():
+            for anchor in rule.anchors:
+                rules.setdefault(anchor, []).append(rule)
+        return rules
+
     def _search(self) -> Search:
         # A clue's anchor may be on every line, so it is dropped once it has served. Building a search takes as long
         # as reading some hundred passages, so a short log is not worth it.
         key = len(self._open_clues)
         if not self._searches or (key not in self._searches and self._passages > 1000):
-            anchors = self.rules.codes.anchors.union(*(rule.anchors for rule in self._watched()))
+            anchors = self.rules.codes.anchors.union(self._rules_by_anchor())
             self._searches = {key: best_search([anchor.encode() for anchor in sorted(anchors)])}
         return next(iter(self._searches.values()))
 
     def _note(self, passage: Passage) -> None:
         text = passage.text
-        for rule in dict.fromkeys([rule for anchor, rule in self._anchors if anchor in text]):
-            if rule.cause:
-                for found in self._matches(rule, passage):
-                    self._note_signature(rule, passage, found.start(), _groups(found))
-            elif rule is _ERROR:
-                for found in self._matches(rule, passage):
-                    if not message.is_warning(text[: found.start()]):
-                        self._note_error(self._sighting(passage, found.start()))
-            elif rule in self._open_clues:
-                self._note_clue(rule, passage)
+        present = filter(text.__contains__, self._anchors)
+        for rule in dict.fromkeys(rule for anchor in present for rule in self._anchors[anchor]):
+            for found in rule.pattern.finditer(text):
+                if self._counts(found, passage) and not self._note_match(
+                    rule, passage, found.start(), found.groupdict()
+                ):
+                    break
+        settled = set()
         for code, found in self.rules.codes.printed(text):
-            if self._counts(found, passage):
-                self._note_code(code, passage, found.start())
-
-    def _matches(self, rule: Rule, passage: Passage) -> Iterator[re.Match[str]]:
-        return (found for found in rule.pattern.finditer(passage.text) if self._counts(found, passage))
+            if code not in settled and self._counts(found, passage):
+                if len(self.codes) < _MAX_CODES:
+                    self.codes[code] = None
+                wanted = [
+                    self._note_match(rule, passage, found.start(), {}) for rule in self.rules.by_code.get(code, ())
+                ]
+                if not any([self._note_error(passage, found.start()), *wanted]):
+                    settled.add(code)
 
     def _counts(self, found: re.Match[str], passage: Passage) -> bool:
         return (
@@ -111,36 +132,43 @@ class Observations:
             and not message.is_harmless(passage.text[: found.start()], self.rules.harmless)
         )
 
-    def _note_signature(self, signature: Rule, passage: Passage, position: int, details: dict[str, str]) -> None:
-        strength = signature.strength
-        if message.is_warning(passage.text[:position]):
-            if not signature.row.get("in_warnings", True):
-                return
-            strength = "hint"
+    def _note_match(self, rule: Rule, passage: Passage, position: int, groups: dict[str, str]) -> bool:
+        """Returns whether more matches in this passage could tell anything new."""
+        details = {name: value for name, value in groups.items() if value}
+        if rule is not _ERROR and not rule.cause:
+            self._note_clue(rule, passage, position, details)
+            return False
+        in_warning = message.is_warning(passage.text[:position])
+        if in_warning and not rule.row.get("in_warnings", True):
+            return True
+        if rule is _ERROR:
+            return self._note_error(passage, position)
+        key = (rule, "hint" if in_warning else rule.strength)
+        studied = self._worth_study(key)
+        if studied:
+            sighting = self._sighting(passage, position)
+            self.tallies.setdefault(key, Tally(sighting)).add(sighting, details)
+        self.tallies[key].count(self._file, passage.line)
+        return studied or in_warning
+
+    def _note_error(self, passage: Passage, position: int) -> bool:
+        if len(self.first_errors) == _MAX_PROCESSES or not self._worth_study(_ERROR):
+            return False
         sighting = self._sighting(passage, position)
-        if (signature, strength) not in self.tallies:
-            self.tallies[signature, strength] = Tally(sighting)
-        self.tallies[signature, strength].add(sighting, details)
+        known = self.first_errors.setdefault(sighting.process, sighting)
+        if sighting.time and sighting.time < known.time:
+            self.first_errors[sighting.process] = sighting
+        return True
 
-    def _note_code(self, code: str, passage: Passage, position: int) -> None:
-        if len(self.codes) < _MAX_CODES:
-            self.codes[code] = None
-        for signature in self.rules.by_code.get(code, ()):
-            self._note_signature(signature, passage, position, {})
-        self._note_error(self._sighting(passage, position))
+    def _note_clue(self, clue: Rule, passage: Passage, position: int, details: dict[str, str]) -> None:
+        sighting = self._sighting(passage, position)
+        self.clues.update({name: (value, sighting) for name, value in details.items()})
+        self._open_clues.remove(clue)
+        self._anchors = self._rules_by_anchor()
 
-    def _note_error(self, sighting: Sighting) -> None:
-        if len(self.first_errors) < _MAX_PROCESSES:
-            known = self.first_errors.setdefault(sighting.process, sighting)
-            if sighting.time and sighting.time < known.time:
-                self.first_errors[sighting.process] = sighting
-
-    def _note_clue(self, clue: Rule, passage: Passage) -> None:
-        for found in self._matches(clue, passage):
-            sighting = self._sighting(passage, found.start())
-            self.clues.update({name: (value, sighting) for name, value in _groups(found).items()})
-            self._open_clues.remove(clue)
-            return
+    def _worth_study(self, kind: object) -> bool:
+        self._repeats[kind] += 1
+        return self._repeats[kind] <= _STUDIED_REPEATS
 
     def _sighting(self, passage: Passage, position: int) -> Sighting:
         text = passage.text
@@ -152,7 +180,3 @@ class Observations:
         process = f"rank {rank}" if rank else pid and f"pid {pid}"
         shown, time = message.excerpt(text, position), message.time_of(text, position)
         return Sighting(self._file, passage.line, shown, process, time, (self._passages, position))
-
-
-def _groups(found: re.Match[str]) -> dict[str, str]:
-    return {name: value for name, value in found.groupdict().items() if value}

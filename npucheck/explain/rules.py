@@ -38,7 +38,7 @@ class Rules:
         self.causes: dict[str, Row] = {row["id"]: row for row in tables["cause"]}
         self.signatures = [Rule(row, cause["id"]) for cause in tables["cause"] for row in cause["signature"]]
         self.clues = [Rule(row) for row in tables["clue"]]
-        self.harmless: list[str] = [opener for row in tables["harmless"] for opener in row["openers"]]
+        self.harmless = re.compile("|".join(row["pattern"] for row in tables["harmless"]))
         self.by_code: dict[str, list[Rule]] = {}
         for signature in self.signatures:
             for code in signature.row.get("codes", ()):

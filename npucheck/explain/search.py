@@ -1,6 +1,6 @@
 """Find literal anchors in bytes. This is the only part that the `fast` extra replaces.
 
-Both searches report an anchor at its pivot, the rarest of its bytes, so they give the same positions.
+Both searches report an anchor at its pivot, one of its rarer bytes, so they give the same positions.
 """
 
 from __future__ import annotations
@@ -15,13 +15,17 @@ Search = Callable[[bytes], NextHit]
 _Trie = Dict[bytes, Any]
 
 # Commonest first, as in training and serving logs. A byte that is not here is rarer than all of these.
-_BY_FREQUENCY = b" 0e1t2.:o3a45rs6789inl-_,/cd'p=m[]\"|uhgfIN()OFRE"
-_TAIL = 2
+_BY_FREQUENCY = b" e0nrit1:aos-.c23l4/=pgd,h59um76_][8IyvNOk'TPERfFS\")(A|bCUKqL%MxHGVDWzw"
 
 
-def pivot(anchor: bytes) -> int:
-    """The last bytes never serve: what follows a pivot must reject most false starts."""
-    return max(range(max(len(anchor) - _TAIL, 1)), key=lambda at: _BY_FREQUENCY.find(anchor[at]) % 256)
+def pivots(anchors: Collection[bytes]) -> dict[bytes, int]:
+    """A position in each anchor, chosen so that the bytes at all of them are few and rare."""
+    choices = [set(anchor) for anchor in anchors]
+    for byte in _BY_FREQUENCY:
+        if {byte} not in choices:
+            for choice in choices:
+                choice.discard(byte)
+    return {anchor: min(map(anchor.index, choice)) for anchor, choice in zip(anchors, choices)}
 
 
 def best_search(anchors: Collection[bytes]) -> Search:
@@ -34,9 +38,9 @@ def best_search(anchors: Collection[bytes]) -> Search:
 def regex_search(anchors: Collection[bytes]) -> Search:
     """`re` skips quickly over bytes that start no branch, so the branches start at the pivots and look back."""
     trie: _Trie = {}
-    for anchor in anchors:
+    for anchor, pivot in pivots(anchors).items():
         node = trie
-        for byte in anchor[pivot(anchor) :]:
+        for byte in anchor[pivot:]:
             node = node.setdefault(bytes([byte]), {})
         node[b"(?<=%s)" % re.escape(anchor)] = None
     pattern = re.compile(_branches(trie))
@@ -61,11 +65,11 @@ def automaton_search(anchors: Collection[bytes]) -> Search:
     from ahocorasick_rs import BytesAhoCorasick, Implementation
 
     automaton = BytesAhoCorasick(list(anchors), implementation=Implementation.DFA)
-    pivots = [pivot(anchor) for anchor in anchors]
+    offsets = list(pivots(anchors).values())
 
     def search(text: bytes) -> NextHit:
         found = automaton.find_matches_as_indexes(text, overlapping=True)
-        hits = [*sorted(start + pivots[index] for index, start, _ in found), len(text)]
+        hits = [*sorted(start + offsets[index] for index, start, _ in found), len(text)]
         return lambda position: hits[bisect_left(hits, position)]
 
     return search

@@ -1,0 +1,105 @@
+"""The data in matrices/logs, and the search that is built from it."""
+
+import random
+import string
+
+import pytest
+
+from npucheck.checks import catalogue
+from npucheck.compat import matrix
+from npucheck.explain import observations, rules, search
+from npucheck.explain.diagnosis import diagnose
+
+RULES = rules.builtin()
+SIGNATURES = pytest.mark.parametrize("signature", RULES.signatures, ids=lambda signature: signature.cause)
+CAUSES = pytest.mark.parametrize("cause", RULES.causes.values(), ids=list(RULES.causes))
+CLUE_NAMES = {name for clue in RULES.clues for name in clue.pattern.groupindex}
+DEDUCED = {"family", "kernels_package", "held_elsewhere", "longer_timeout"}
+
+
+def observe(text):
+    seen = observations.Observations(RULES)
+    seen.read("job.log", [text.encode()])
+    return seen
+
+
+def holds(signature, seen):
+    matched = any(rule is signature for rule, _ in seen.tallies)
+    return matched and set(signature.row.get("needs", ())) <= set(seen.clues)
+
+
+@SIGNATURES
+def test_a_sample_matches_and_names_its_cause_first(signature):
+    assert signature.row["samples"]
+    for sample in signature.row["samples"]:
+        seen = observe(sample)
+        assert holds(signature, seen), sample
+        assert diagnose(seen).causes[0].id == signature.cause, sample
+
+
+@SIGNATURES
+def test_a_counter_sample_does_not_match(signature):
+    assert signature.row["counter_samples"]
+    for sample in signature.row["counter_samples"]:
+        assert not holds(signature, observe(sample)), sample
+
+
+@SIGNATURES
+def test_a_signature_refers_only_to_what_exists(signature):
+    row = signature.row
+    known = "anchors pattern codes strength also explains needs in_warnings samples counter_samples sources"
+    assert set(row) <= set(known.split())
+    assert signature.strength in rules.STRENGTHS[:3]
+    assert {*signature.candidates, *row.get("explains", ())} <= set(RULES.causes)
+    assert set(row.get("needs", ())) <= CLUE_NAMES
+    assert all(map(RULES.codes.get, row.get("codes", ())))
+    assert row["sources"] and all(source.startswith("https://") for source in row["sources"])
+
+
+@CAUSES
+def test_preflight_ids_are_checks(cause):
+    assert {*cause["preflight"], *cause.get("ruled_out_by", ())} <= set(catalogue(matrix.builtin()))
+
+
+@CAUSES
+def test_advice_uses_only_what_its_conditions_provide(cause):
+    assert set(cause) <= {"id", "title", "preflight", "ruled_out_by", "clues", "sources", "advice", "signature"}
+    assert set(cause.get("clues", ())) <= CLUE_NAMES
+    groups = {name for rule in RULES.signatures if rule.cause == cause["id"] for name in rule.pattern.groupindex}
+    assert cause["sources"] and "when" not in cause["advice"][-1]
+    for advice in cause["advice"]:
+        assert set(advice.get("when", ())) <= groups | DEDUCED | set(cause.get("clues", ()))
+        template = " ".join([advice["text"], *advice.get("commands", ())])
+        used = {name for _, name, _, _ in string.Formatter().parse(template) if name}
+        assert used <= {*advice.get("when", ()), "longer_timeout", "family"}
+
+
+@pytest.mark.parametrize("clue", RULES.clues, ids=lambda clue: next(iter(clue.pattern.groupindex)))
+def test_a_clue_is_read_from_its_sample(clue):
+    assert set(clue.pattern.groupindex) <= set(observe(clue.row["sample"]).clues)
+    assert clue.row["sources"]
+
+
+@pytest.mark.parametrize("build", [search.regex_search, search.automaton_search])
+def test_each_search_finds_every_anchor_at_its_pivot(build):
+    if build is search.automaton_search:
+        pytest.importorskip("ahocorasick_rs")
+    anchors = sorted({anchor.encode() for rule in (*RULES.signatures, *RULES.clues) for anchor in rule.anchors})
+    draw = random.Random(1)
+    text = b"".join(draw.choice(anchors)[draw.choice([0, 0, 1]) :] + draw.choice([b"", b" "]) for _ in range(2000))
+    expected = {
+        start + pivot
+        for anchor, pivot in search.pivots(anchors).items()
+        for start in range(len(text))
+        if text.startswith(anchor, start)
+    }
+    next_hit, hits = build(anchors)(text), [-1]
+    while (hit := next_hit(hits[-1] + 1)) < len(text):
+        hits.append(hit)
+    assert hits[1:] == sorted(expected) and len(expected) > 1000
+
+
+def test_no_anchor_makes_the_base_search_stop_at_the_commonest_bytes():
+    anchors = RULES.codes.anchors.union(*(rule.anchors for rule in (*RULES.signatures, *RULES.clues)))
+    pivots = search.pivots([anchor.encode() for anchor in anchors])
+    assert [anchor for anchor, pivot in pivots.items() if anchor[pivot] in b" e0nrit1:aos-.c23l"] == []
