@@ -148,13 +148,14 @@ def test_the_clock_orders_logs_and_a_pid_is_named_by_its_rank(explain):
     [
         lambda log: b"\xef\xbb\xbf" + log.replace(b"\n", b"\r\n"),
         lambda log: log.replace(b"\n", b" "),
+        lambda log: log.replace(b" ", b"\xc2\xa0"),
         lambda log: log.replace(b"\n", b"\r 40%|####  | 4/10\r"),
         lambda log: json.dumps({"log": log.decode()}).encode(),
         lambda log: log.replace(b"\n", b"\n\x1b[36m(RayWorker pid=9)\x1b[0m ERROR 03-14 09:00:05 [core.py:1] "),
         lambda log: b"\0" * 9000 + log.replace(b"\n", b"\xff\x00\xc3\n"),
         lambda log: b"x" * 700_000 + b" " + log.replace(b"\n", b" ") + b"y" * 700_000,
     ],
-    ids=["windows", "flattened", "progress bars", "json", "ray and vllm", "stray bytes", "long line"],
+    ids=["windows", "flattened", "web page", "progress bars", "json", "ray and vllm", "stray bytes", "long line"],
 )
 def test_however_a_log_was_saved_it_reads_the_same(explain, save):
     (cause,) = explain(save((HEALTHY + NO_BINARY).encode()))["causes"]

@@ -9,7 +9,7 @@ from . import options as shared
 
 def explain(
     logs: Optional[List[str]] = typer.Argument(
-        None, metavar="LOG...", help="Files, .gz files, folders, or - for standard input. Or codes, such as 507018."
+        None, metavar="[LOG]...", help="Files, .gz files, folders, or - for standard input. Or codes, such as 507018."
     ),
     source: Optional[str] = shared.SOURCE,
     here: bool = typer.Option(False, "--here", help="Check this machine, to confirm or rule out each cause."),

@@ -152,7 +152,9 @@ def _ranks(seen: Observations, ranked: dict[str, list[Match]]) -> Ranks:
     timed_out = _processes(seen, (match for match in matches if match.strength == "waiting"))
     waited = tuple(name for name in timed_out if name not in failed)
     if specific:
-        suspects = [specific[0].tally.first] if len(failed) + len(waited) > 1 else []
+        # A rank and a pid may be one process under two names; two of a kind are surely two.
+        kinds = [name.split()[0] for name in failed]
+        suspects = [specific[0].tally.first] if waited or len(kinds) > len(set(kinds)) else []
     else:
         # The rank that the others waited for may have died of an error that has nothing to do with Ascend.
         suspects = in_order(

@@ -10,6 +10,7 @@ from .search import Search
 
 # A passage is a line. A longer line is taken in pieces of _PIECE bytes, each with _MARGIN of context at both ends.
 _PIECE, _MARGIN = 2048, 1024
+_NO_BREAK_SPACE = "\xa0".encode()
 
 
 class Passage(NamedTuple):
@@ -24,6 +25,8 @@ def passages(blocks: Iterable[bytes], current_search: Callable[[], Search]) -> I
     text, done, line = b"", 0, 1  # `line` is the number of the line at `done`
     for block in itertools.chain(blocks, [b""]):
         text += block
+        if _NO_BREAK_SPACE[-1] in text:  # a log copied from a web page; looking for one byte costs next to nothing
+            text = text.replace(_NO_BREAK_SPACE, b" ")
         limit = len(text) - (_PIECE + _MARGIN if block else 0)
         next_hit = current_search()(text)
         while (hit := next_hit(done)) < limit:

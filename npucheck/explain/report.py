@@ -160,7 +160,7 @@ def _meaning(explanation: Explanation, code: Code) -> str:
     if explanation.files:
         return text
     related = explanation.related[code.code]
-    sentences = [f"{' '.join(filter(None, (code.family, code.name)))}: {text}."]
+    sentences = [f"{code.name or code.family}: {text}."]
     sentences += [f"A sign of: {', '.join(related)}."] if related else []
     sentences += ["The cause is in the lines around it: run `npucheck explain LOG`."] if code.wrapper or related else []
     return " ".join([*sentences, f"Source: {code.sources[0]}"])
