@@ -17,6 +17,7 @@ UNRELATED = "unrelated"  # it needs no NPU here: a tool, or a job that runs else
 
 _PYTHON = re.compile(r"(python|pypy)[0-9.]*t?")
 _IMPORT = re.compile(r"^([ \t]*)(?:from[ \t]+(\w+)[\w.]*[ \t]+import|import[ \t]+([\w., \t]+))", re.MULTILINE)
+_DOCSTRING = re.compile(r"(\"{3}|'{3}).*?\1", re.DOTALL)
 _CHANGES_ENVIRONMENT = ("set_env.sh", "LD_LIBRARY_PATH", "PYTHONPATH", "os.exec", "TORCH_DEVICE_BACKEND_AUTOLOAD")
 _PASS_ON = ("nohup", "nice", "ionice", "time", "timeout", "stdbuf", "setsid", "taskset", "numactl", "tini", "dumb-init")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
@@ -182,7 +183,7 @@ def _with_source(machine: Machine, job: Job, source: str, folder: str) -> Job:
     """The script is searched, never parsed or run: it may be for another Python."""
     found = [
         (indent, name.split()[0].partition(".")[0])
-        for indent, module, modules in _IMPORT.findall(source)
+        for indent, module, modules in _IMPORT.findall(_DOCSTRING.sub("", source))
         for name in (module or modules).split(",")
         if name.strip()
     ]

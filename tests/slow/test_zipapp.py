@@ -1,0 +1,59 @@
+"""The one file, on interpreters that have no package at all."""
+
+import json
+import shlex
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from elf_writer import MACHINES
+from pythons import CHECKOUT, python
+
+
+@pytest.fixture(scope="module")
+def zipapp(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("zipapp")
+    subprocess.run([sys.executable, CHECKOUT / "docs/recipes/build_zipapp.py"], cwd=folder, check=True)
+    return folder / "npucheck.pyz"
+
+
+@pytest.mark.parametrize("minor", [8, 9, 10, 11, 12, "newest"])
+def test_it_checks_a_machine_from_a_read_only_mount(zipapp, host, namespaces, minor):
+    folder = shlex.quote(str(zipapp.parent))
+    mount = f'mount --bind {folder} {folder} && mount -o remount,bind,ro,noexec {folder} && cd {folder} && exec "$@"'
+    command = ["sh", "-c", mount, "sh", python(minor), "-S", zipapp]
+    report = json.loads(host.run(*command, "--npus", "2", "--format", "json").stdout)
+    passed = {finding["id"] for finding in report["findings"] if finding["status"] == "pass"}
+    assert report["verdict"] == "pass" and {"link.torch-npu", "host.shm"} <= passed  # the second needs psutil
+    done = host.run(*command, "exec", "--", "sh", "-c", "ls /proc/self/fd; exit 7")
+    assert (done.returncode, done.stdout.split()) == (7, ["0", "1", "2", "3"])
+
+
+def test_it_holds_its_data_and_what_reads_a_policy(zipapp, tmp_path):
+    (tmp_path / "npucheck.toml").write_text('format = "line"')
+    (tmp_path / "log").write_text("ImportError: libhccl.so: cannot open shared object file: No such file or directory")
+    expected = {
+        "demo": "FAIL compat.torch-npu-torch",
+        "matrix chip": "910B3",
+        "explain log": "set_env.sh",
+        "-h": "exec",
+    }
+    for arguments, text in expected.items():
+        done = subprocess.run([python(8), "-S", zipapp, *arguments.split()], cwd=tmp_path, stdout=subprocess.PIPE)
+        assert text in done.stdout.decode()
+
+
+def test_it_starts_by_itself(zipapp):
+    assert subprocess.check_output([zipapp, "--version"]).startswith(b"npucheck ")
+
+
+def test_compiled_code_is_there_for_both_architectures(zipapp):
+    with zipfile.ZipFile(zipapp) as archive:
+        compiled = {name.split("/")[1]: archive.read(name)[18] for name in archive.namelist() if name.endswith(".so")}
+    assert compiled == MACHINES
+
+
+def test_an_older_python_is_told_so(zipapp):
+    done = subprocess.run([python(7), zipapp], capture_output=True, text=True)
+    assert done.returncode == 3 and "needs Python 3.8" in done.stderr
