@@ -28,6 +28,11 @@ class Process(NamedTuple):
     pid: int
     name: str
     memory_mb: int | None
+    uid: int | None = None
+
+    def __str__(self) -> str:
+        owner = "" if self.uid is None else f" of user {self.uid}"
+        return f"{self.name} (pid {self.pid}{owner})" if self.name else f"pid {self.pid}{owner}"
 
 
 class Smi(NamedTuple):

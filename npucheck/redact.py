@@ -45,7 +45,7 @@ def redact(snapshot: Snapshot) -> Snapshot:
 
 
 def _piece(name: str, piece: dict[str, Any], names: _Names) -> dict[str, Any]:
-    free_text = {"interfaces": _addresses, "hccn": _addresses, "deep": names.in_text}
+    free_text = {"interfaces": _addresses, "hccn": _addresses, "deep": names.in_text, "holders": names.in_text}
     redacted: dict[str, Any] = _walk(piece, free_text.get(name, names.in_paths))
     if "value" not in piece:
         return redacted

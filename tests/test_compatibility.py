@@ -147,3 +147,8 @@ def test_ignoring_keeps_the_finding_visible():
 def test_bad_input(facts, workloads, message):
     with pytest.raises(InputError, match=message):
         typed(facts, *workloads)
+
+
+def test_no_fix_downgrades_a_driver():
+    assert ".run" not in finding(typed("cann=8.0.0 driver=25.5.0"), "compat.cann-driver").fix
+    assert "npu-driver_24.1.0_" in finding(typed("cann=8.0.0 driver=23.0.3"), "compat.cann-driver").fix

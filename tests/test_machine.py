@@ -354,3 +354,10 @@ def test_an_unreadable_nnal_matters_only_to_a_workload_that_needs_it(make_host):
         host = make_host(**settings)
         host.write(f"{ASCEND}/nnal/atb/latest/version.info", "?")
         assert problems(host.check()) == expected
+
+
+def test_on_a_host_a_nameless_holder_is_looked_up(make_host):
+    for container, holder in ((False, f"trainer (pid 77 of user {os.getuid()})"), (True, "pid 77")):
+        host = make_host(container=container, processes=[(1, 77, "")])
+        host.write("/proc/77/comm", "trainer\n")
+        assert finding(host.check(), "device.busy").message.endswith(f" by {holder}")

@@ -91,10 +91,7 @@ def _busy(facts: Facts) -> Finding:
     ]
     if not busy:
         return BUSY("pass", "no other process is seen on the job's chips")
-    holders = (
-        listing((f"{process.name or 'process'} (pid {process.pid})" for process in processes), 4)
-        or "a process that is not visible from here"
-    )
+    holders = listing(map(str, processes), 4) or "a process that is not visible from here"
     most = max(device.memory_used_mb or 0 for device in busy)
     idle = ",".join(str(index) for index in visible_ids(facts) if facts.devices[index] not in busy)
     remedy = (

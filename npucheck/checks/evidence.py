@@ -31,7 +31,11 @@ _TOLD_ELSEWHERE = ("model", "binary", "rank_table")
 def run(facts: Facts, matrix: Matrix) -> Iterator[Finding]:
     for name, gap in facts.gaps.items():
         component = _COMPONENTS.get(name, name)
-        if name == "npu_smi" or (name in _TOLD_ELSEWHERE and gap.state != "timeout") or name in facts.replaced:
+        if (
+            name in ("npu_smi", "holders")
+            or (name in _TOLD_ELSEWHERE and gap.state != "timeout")
+            or name in facts.replaced
+        ):
             continue
         if name in ("hccn", "interfaces") and facts.nodes < 2 and facts.listening is None:
             continue  # a snapshot holds them in case they are wanted

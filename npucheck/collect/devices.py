@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
 import stat
 from typing import Any
 
@@ -25,6 +27,20 @@ def probe(machine: Machine) -> Evidence:
             "uid": os.getuid(),
         }
     )
+
+
+def probe_holders(machine: Machine, npu_smi: Evidence) -> Evidence:
+    """Who the processes in npu-smi's table are: recent releases leave their names blank."""
+    table = npu_smi.get("value", {}).get("output", "").partition("Process id")[2]
+    pids = re.findall(r"^\|[\d ]+\| *(\d+) *\|", table, re.MULTILINE)
+    holders = {}
+    for pid in pids:
+        with contextlib.suppress(OSError, KeyError):
+            holders[pid] = {
+                "name": machine.read(f"/proc/{pid}/comm")["value"].strip(),
+                "uid": os.stat(machine.local(f"/proc/{pid}")).st_uid,
+            }
+    return present(holders)
 
 
 def _node(machine: Machine, name: str) -> dict[str, Any]:

@@ -95,6 +95,7 @@ class Collection:
         self._start("devices", devices.probe)
         if self.request.scope != "node":
             self._start("host", host.probe)
+            self._start("holders", lambda machine: devices.probe_holders(machine, self.tasks["npu_smi"].result()))
         env = self.machine.env
         multi_node = self.nodes > 1 or self._rank_table()
         distributed = multi_node or self.request.npus > 1 or any(name.startswith(_NETWORK_VARIABLES) for name in env)

@@ -53,6 +53,8 @@ class Candidates:
             )
             listed = [row["drivers"] for row in rows if row["relation"] != "incompatible"]
             drivers = [row["version"] for row in reversed(self.matrix.rows("driver")) if row["basis"] not in WEAK_BASES]
+            if stack.get("driver"):  # a driver is never downgraded
+                drivers = [name for name in drivers if matches("driver", name, f">{stack.get('driver')}")]
             special = {
                 row["version"]
                 for row in self.matrix.rows("driver")

@@ -41,6 +41,7 @@ def kernels_package(matrix: Matrix, family: str, cann: str) -> str:
 def _installers(matrix: Matrix, target: Stack, changes: Mapping[str, str]) -> list[str]:
     architecture = shlex.quote(target.architecture) if target.architecture else "$(uname -m)"
     cann = target.get("cann")
+    prefix = "/usr/local/Ascend" if target.as_root else "~/Ascend"  # where the installers put things
 
     def install(package: str, version: str, flag: str = "--install") -> str:
         # Older kernels packages serve both architectures, and their names say none.
@@ -58,7 +59,7 @@ def _installers(matrix: Matrix, target: Stack, changes: Mapping[str, str]) -> li
             install("Ascend-hdk-*-npu-driver", changes["driver"], "--full"),
         ]
     if changes.get("cann"):
-        lines += [install("Ascend-cann-toolkit", cann), "source /usr/local/Ascend/ascend-toolkit/set_env.sh"]
+        lines += [install("Ascend-cann-toolkit", cann), f"source {prefix}/ascend-toolkit/set_env.sh"]
     if changes.get("cann") or changes.get("kernels"):
         package = kernels_package(matrix, target.family, cann) if target.family else ""
         release = cann or split_kernels(changes["kernels"])[1]
@@ -67,7 +68,7 @@ def _installers(matrix: Matrix, target: Stack, changes: Mapping[str, str]) -> li
         elif not target.family:
             lines.append("# Then install the kernels (ops) package for your chip, of the same release")
     if changes.get("nnal"):
-        lines += [install("Ascend-cann-nnal", changes["nnal"]), "source /usr/local/Ascend/nnal/atb/set_env.sh"]
+        lines += [install("Ascend-cann-nnal", changes["nnal"]), f"source {prefix}/nnal/atb/set_env.sh"]
     if changes.get("mindie"):
         lines += [install("Ascend-mindie", changes["mindie"])]
     return lines

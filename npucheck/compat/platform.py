@@ -161,9 +161,19 @@ def _cann_driver(matrix: Matrix, stack: Stack, cann: str, driver: str) -> Findin
 
     def remedy() -> str:
         ranked = sorted(good, key=lambda row: row["relation"] != "paired")
-        choices = [name for row in ranked for name in row["drivers"] if "X" not in name]
-        advice = "Install a listed driver, or keep this one and change CANN (npucheck plan --keep driver)."
-        return fix(advice, *commands(matrix, stack, {"driver": choices[0]} if choices else {}))
+        newer = [
+            name
+            for row in ranked
+            for name in row["drivers"]
+            if "X" not in name and matches("driver", name, f">{driver}")
+        ]
+        if not newer:
+            return fix(
+                "Do not downgrade the driver. If jobs fail, move to a CANN that is listed for it:",
+                "npucheck matrix driver",
+            )
+        advice = "Upgrade the driver, or keep it and change CANN (npucheck plan --keep driver)."
+        return fix(advice, *commands(matrix, stack, {"driver": newer[0]}))
 
     for row in rows:
         if matches("driver", driver, row["drivers"]):

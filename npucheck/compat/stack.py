@@ -28,6 +28,7 @@ class Stack(NamedTuple):
     workloads: tuple[str, ...] = ()  # those named with --for
     interpreter: str = "python3"
     architecture: str = ""
+    as_root: bool = True
     from_prose: bool = False  # people leave out a torch_npu's post number
     doubtful: frozenset[str] = frozenset()  # the input allows another value, so these fail nothing
 

@@ -41,6 +41,7 @@ _PIECES = (
     "npu_smi",
     "driver",
     "devices",
+    "holders",
     "cann",
     "python",
     "link",
@@ -185,7 +186,21 @@ class _Reader:
         }
         # `docker run -v` makes a directory where the device should be.
         nodes = {name: node for name, node in nodes.items() if not node.mode.startswith("d")}
-        self.set(hardware=Hardware(nodes, tuple(cards), _flag(value["container"]), _whole(value["uid"])))
+        hardware = Hardware(nodes, tuple(cards), _flag(value["container"]), _whole(value["uid"]))
+        self.set(hardware=hardware, stack=self.facts.stack._replace(as_root=hardware.uid == 0))
+
+    def read_holders(self, value: Any, _: Any) -> None:
+        smi = self.facts.smi
+        # npu-smi shows the host's process ids, which mean other processes inside a container.
+        if smi and not self.facts.in_container:
+            seen = {int(pid): (_text(holder["name"]), _whole(holder["uid"])) for pid, holder in value.items()}
+            processes = [
+                process._replace(name=process.name or seen[process.pid][0], uid=seen[process.pid][1])
+                if process.pid in seen
+                else process
+                for process in smi.processes
+            ]
+            self.set(smi=smi._replace(processes=tuple(processes)))
 
     def read_cann(self, value: Any, _: Any) -> None:
         installs = [self.install(found, counts=not position) for position, found in enumerate(value["installs"])]

@@ -20,7 +20,7 @@ _LABEL = (
     r"version|ver\.?|is|toolkits?|package|release|community|commercial|edition|\([a-z +]{1,20}\)"
     r"|版本号?|[的包为是均都还也]|使?用|安装|商用版|社区版"
 )
-_BETWEEN = rf"(?:[ :=|_\"'(\[-]|{_LABEL}){{0,120}}?"
+_BETWEEN = rf"(?:[ :=|_\"'(\[-]|[,;](?=\d)|{_LABEL}){{0,120}}?"
 # In an issue form, and in `pip show`, the value stands on a later line.
 _BELOW = rf" *(?:(?:version|版本号?)[ :]*|: *)\n[\s>]{{0,8}}(?=v?{VERSION}[+\w.]{{0,20}} *$)|\n[\s>]{{0,8}}version: "
 
