@@ -29,11 +29,10 @@ def _bound():
 class Cluster:
     """The server runs a script for each node. `ssh -F config NAME` reaches it, and no name leads off loopback."""
 
-    def __init__(self, folder, max_startups="200"):
+    def __init__(self, folder):
         self.folder = Path(folder)
         (self.folder / "nodes").mkdir(parents=True)
         self.config = self.folder / "ssh_config"
-        self.max_startups = max_startups
         self.stanzas = {}
 
     def __enter__(self):
@@ -54,7 +53,7 @@ class Cluster:
             "StrictModes": "no",
             "UsePAM": "no",
             "PermitUserRC": "no",
-            "MaxStartups": self.max_startups,
+            "MaxStartups": 200,
             "AcceptEnv": "NODE",
             "SetEnv": f"HOME={self.folder}",  # keeps the user's own login scripts out
             "ForceCommand": f'exec {self.folder}/nodes/"$NODE" sh -c "$SSH_ORIGINAL_COMMAND"',

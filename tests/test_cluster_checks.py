@@ -147,6 +147,10 @@ def test_containers_that_share_a_host_share_no_address(folder):
     assert problems(folder.add(*halves, count=4, first_address=1).judge()) == []
 
 
+def test_chips_without_a_port_have_no_address_to_share(folder):
+    assert first(folder.add({}, {}, chip="310P3", first_address=1).judge(), "cluster.addresses")["status"] == "skip"
+
+
 def test_addresses_cannot_be_compared_across_redaction(folder):
     report = folder.add({}, redacted=True).add({"first_address": 10}).judge()
     assert problems(report) == [("cluster.addresses", "unknown", [])]

@@ -150,7 +150,7 @@ def test_setup_reaches_the_jobs_environment(add_hosts, ask):
     add_hosts({}, {}, sourced=False)
     bare = ask("n[1-2]")
     assert (verdicts(bare), across(bare, "cluster.environment")) == (["pass", "pass"], [("warn", [])])
-    assert f'--setup "{SET_ENV}"' in bare["findings"][0]["fix"]
+    assert f"--setup '{SET_ENV}'" in bare["findings"][0]["fix"]
     assert ask("n[1-2]", "--setup", f"cat; date '+%Y'; {SET_ENV}")["verdict"] == "pass"
     assert across(ask("n[1-2]", "--setup", "true"), "env.sourced") == [("fail", ["n1", "n2"])]
     assert reasons(ask("n1", "--setup", "source /absent.sh"))["n1"].endswith("/absent.sh: No such file or directory")

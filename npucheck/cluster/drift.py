@@ -145,12 +145,11 @@ def run(nodes: Mapping[str, Facts], judged: Mapping[str, Reach], matrix: Matrix,
         yield Located(DRIFT("skip", "there are no two nodes to compare", scope=options.scope))
         return
     # A node with another image differs in many things at once, and that is one finding.
-    causes: dict[tuple[frozenset[str], str, bool], list[Difference]] = {}
+    causes: dict[frozenset[str], list[Difference]] = {}
     for difference in _differences(nodes, judged, matrix, options):
         trait = difference.trait
         if options.scope != "node" or trait.scope == "node":
-            minor = trait.status == "info"
-            key = frozenset(() if minor else difference.split.outliers), trait.scope, minor
+            key = frozenset(() if trait.status == "info" else difference.split.outliers)  # one for all the minor ones
             causes.setdefault(key, []).append(difference)
     for differences in causes.values():
         differences.sort(key=lambda difference: STATUSES.index(difference.trait.status))
@@ -185,6 +184,8 @@ def _finding(
 
 
 def _fix(differences: Sequence[Difference], outlier: Facts, matrix: Matrix) -> str:
+    if any(trait == _FAMILY for trait, _ in differences):
+        return fix("Give each chip family a job of its own; --healthy-hosts lists the nodes of the commonest.")
     versions = {
         trait.component: parted.usual
         for trait, parted in differences

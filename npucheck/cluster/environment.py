@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from ..checks.environment import source_line
@@ -90,10 +91,13 @@ def run(nodes: Mapping[str, Facts], judged: Mapping[str, Reach], options: Option
         yield Located(ENVIRONMENT("pass", f"the job's environment was judged on {counted(len(nodes), 'node')}"))
         return
     script = next((source_line(facts.install) for facts in nodes.values() if facts.install), "")
-    advice = (
-        f'Reach it with --setup "{script}" and --python PATH'
+    advice, options_to_add = (
+        ("Name its shell and its Python", f"--setup {shlex.quote(script)} --python PATH")
         if script
-        else "If the job runs in containers, look inside them with --via docker or --via kubectl"
+        else ("If the job runs in containers, look inside them", "--via docker")
+    )
+    remedy = fix(
+        f"{advice}, or judge the nodes alone with --scope node:", f"npucheck cluster -w NODES {options_to_add}"
     )
     message = f"the job's environment was not reached, so only the rest was judged: {'; '.join(causes)}"
-    yield Located(ENVIRONMENT("warn", message, fix(f"{advice}, or judge the nodes alone with --scope node.")))
+    yield Located(ENVIRONMENT("warn", message, remedy))

@@ -80,9 +80,9 @@ def _hostfile_line(words: list[str], where: str) -> Target:
         counts += [setting[2]] if setting[1].lower() == "slots" else []
     if len(counts) > 1:
         raise InputError(f"{where}: the slots of {name} are given twice")
-    if counts and not re.fullmatch("0*[1-9][0-9]{0,3}", counts[0][:20]):
+    if counts and not re.fullmatch("0{0,3}[1-9][0-9]{0,3}", counts[0]):
         raise InputError(f"{where}: slots is the number of chips, 1 to 9999, not {shorten(counts[0], 40)!r}")
-    return Target(name, int(counts[0][:20]) if counts else 0, " ".join(words))
+    return Target(name, int(counts[0]) if counts else 0, " ".join(words))
 
 
 def from_rank_table(table: RankTable, text: str) -> list[Target]:

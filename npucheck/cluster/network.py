@@ -14,8 +14,8 @@ from .majority import split
 
 
 def job_ports(facts: Facts) -> dict[int, Port]:
-    """Only the job's NPUs: two containers on one host may each see all of them."""
-    ports = facts.ports or {}
+    """Only the job's NPUs: two containers on one host may each see all of them. A 310 has no port."""
+    ports = {} if facts.stack.family.startswith("310") else facts.ports or {}
     return {npu: ports[npu] for npu in selected_physical_ids(facts) if npu in ports}
 
 

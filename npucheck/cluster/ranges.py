@@ -50,13 +50,18 @@ def natural_order(name: str) -> list[tuple[int, str]]:
 
 def fold(names: Sequence[str], width: int = 60) -> str:
     """`n[01-03,07]`. What does not fit in the width is counted; 0 is any width."""
-    shown = min(len(names), max(width, 1))
     text = _folded(names)
-    while width and len(text) > width and shown:
-        rest = len(names) - shown
-        text = _folded(names[:shown]) + (f" and {rest} more" if rest else "")
-        shown -= 1
+    if width and len(text) > width and len(names) > 1:
+        fits, too_many = 1, len(names)
+        while too_many - fits > 1:
+            middle = (fits + too_many) // 2
+            fits, too_many = (middle, too_many) if len(_first(names, middle)) <= width else (fits, middle)
+        text = _first(names, fits)
     return one_line(text)
+
+
+def _first(names: Sequence[str], count: int) -> str:
+    return f"{_folded(names[:count])} and {len(names) - count} more"
 
 
 def _folded(names: Iterable[str]) -> str:

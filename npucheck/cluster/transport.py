@@ -40,6 +40,7 @@ class Transport(NamedTuple):
         if self.via == "ssh":
             # ssh keeps the first value of an option, so the user's win. Host-key checking is left as they have it.
             own = ["-T", "-x", "-oBatchMode=yes", "-oClearAllForwardings=yes"]
+            own.append("-oLogLevel=INFO")  # a quieter ssh would not say why it failed
             own.append(f"-oConnectTimeout={self.connect_seconds}")
             return ["ssh", *self.options, *own, "--", node, shlex.join(self._on_node())]
         return {

@@ -14,15 +14,15 @@ import time
 import zlib
 
 from .machine import Machine
-from .run import Request, _working_directory, collect
+from .run import Collection, Request
 
 _GRACE_SECONDS = 3
 
 
 def main(order_json: str) -> None:
     started, order = time.time(), json.loads(order_json)
-    request = Request(**order["request"])
-    machine = Machine(os.environ, request.timeout, cwd=_working_directory())
+    collection = Collection(Request(**order["request"]))
+    machine = collection.local
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: _leave(machine))
     threading.Thread(target=_watch, args=(machine,), daemon=True).start()
@@ -32,7 +32,8 @@ def main(order_json: str) -> None:
 
             result = probe(machine, order["ping"])
         else:
-            result = collect(request, machine)
+            with collection:
+                result = collection.snapshot()
     finally:
         machine.kill_children()
     reply = json.dumps({"started": started, "ended": time.time(), "result": result})

@@ -16,6 +16,10 @@ from .summary import VERDICTS, by_verdict, distinct, heading, kinds, tally
 
 _MARKS = dict(zip(STATUSES, "✕?!i✓–"))
 _NOTEWORTHY = (*PROBLEMS, "info")
+_HOW_TO_READ = (
+    "Nodes with the same results share a row, and a mark leads to the first one's finding. "
+    "A check across nodes marks only the nodes that stand out."
+)
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
@@ -70,9 +74,9 @@ def _worst(node: Node) -> dict[str, Finding]:
 
 
 def _grid(report: ClusterReport, anchors: dict[Finding, str]) -> Iterator[str]:
-    rows: dict[frozenset[object], list[Node]] = {}
+    rows: dict[frozenset[tuple[str, str]], list[Node]] = {}
     for node in report.nodes:
-        cells = (finding if finding.status in _NOTEWORTHY else finding[:2] for finding in _worst(node).values())
+        cells = ((finding.id, finding.status) for finding in _worst(node).values())
         rows.setdefault(frozenset(cells), []).append(node)
     groups = sorted(rows.values(), key=lambda nodes: (VERDICTS.index(nodes[0].verdict), len(nodes)))
     ranks: dict[str, int] = {}
@@ -81,7 +85,7 @@ def _grid(report: ClusterReport, anchors: dict[Finding, str]) -> Iterator[str]:
             ranks[check] = min(ranks.get(check, len(STATUSES)), STATUSES.index(finding.status))
     columns = sorted(ranks, key=lambda check: (ranks[check], check))
     legend = " &nbsp; ".join(f'<b class="{status}">{mark}</b> {status}' for status, mark in _MARKS.items())
-    yield f'<h2>Nodes by check</h2>\n<p class="note">{legend} &nbsp; Nodes with the same results share a row.</p>'
+    yield f'<h2>Nodes by check</h2>\n<p class="note">{legend}<br>{_HOW_TO_READ}</p>'
     yield '<div class="scroll"><table class="grid">\n<thead><tr><th></th><th><span>nodes</span></th>'
     for check in columns:
         emphasis = ' class="problem"' if ranks[check] < len(PROBLEMS) else ""
@@ -90,17 +94,17 @@ def _grid(report: ClusterReport, anchors: dict[Finding, str]) -> Iterator[str]:
     for nodes in groups:
         names, worst = [node.name for node in nodes], _worst(nodes[0])
         label = f'<th scope="row" title="{_text(fold(names, 0))}">{_text(fold(names, 32))}</th>'
-        marks = "".join(_cell(worst.get(check), anchors) for check in columns)
+        marks = "".join(_cell(worst.get(check), names[0], anchors) for check in columns)
         yield f'<tr>{label}<td class="count">{len(names)}</td>{marks}</tr>'
     yield "</tbody>\n</table></div>"
 
 
-def _cell(finding: Finding | None, anchors: dict[Finding, str]) -> str:
+def _cell(finding: Finding | None, node: str, anchors: dict[Finding, str]) -> str:
     if finding is None:
         return "<td></td>"
     mark, about = _MARKS[finding.status], f"{finding.id}: {finding.status}"
     if finding in anchors:
-        mark, about = f'<a href="#{anchors[finding]}">{mark}</a>', f"{finding.id}: {finding.message}"
+        mark, about = f'<a href="#{anchors[finding]}">{mark}</a>', f"{finding.id} on {node}: {finding.message}"
     return f'<td class="{finding.status}" title="{_text(shorten(about, 200))}">{mark}</td>'
 
 
