@@ -188,10 +188,12 @@ def _checked(key: str, value: Any, origin: str, folder: str = "") -> Any:
         waivers = dict(_flattened(value))
         if all(map(_is_text, waivers.values())):
             return {check_id: f"{reason.strip()} ({origin})" for check_id, reason in waivers.items()}
+        value = {check_id: reason for check_id, reason in waivers.items() if not _is_text(reason)}
     if kind == "requirements" and isinstance(value, dict):
         accepted = {name: _texts(str(spec) if type(spec) is int else spec) for name, spec in value.items()}
         if all(accepted.values()):
             return tuple(Requirement(name, specs, origin) for name, specs in accepted.items())
+        value = {name: spec for name, spec in value.items() if not accepted[name]}
     raise InputError(f"{origin}: `{key}` must be {_EXPECTED[kind]}, not {value!r}")
 
 

@@ -8,8 +8,11 @@ import pytest
 from elf_writer import library
 from model_files import gguf, safetensors
 from simhost import NPUCHECK, VENV, VLLM_STACK
+from verdicts import problems
 
-from npucheck.gate import job
+from npucheck.compat.matrix import builtin
+from npucheck.gate import job, leniency
+from npucheck.options import Options
 
 VISIBLE = "ASCEND_RT_VISIBLE_DEVICES"
 PYTHON_LAUNCHERS = ("torchrun", "deepspeed", "accelerate", "msrun", "vllm", "llamafactory-cli")
@@ -219,10 +222,11 @@ def test_a_program_that_is_only_named_like_python_still_gets_the_hardware_checke
     assert gate(host, "python2 train.py") == ["device.health"]
 
 
-def test_a_lost_chip_stops_only_a_job_that_needs_it(gate, make_host):
-    host = make_host(container=False)
+def test_a_lost_chip_stops_only_a_job_that_needs_it(make_host):
+    host = make_host(container=False)  # in this process: the tests themselves may run in a container
     host.pci_card("0000:09:00.0", "d802")
-    assert_stops(gate, host, "device.lost", ["torchrun --nproc-per-node 3 train.py"], ["python3 train.py"])
+    reports = [leniency.for_command(host.check(npus=n), builtin(), job.Job(job.SAME), Options()) for n in (0, 2, 3)]
+    assert [problems(report) for report in reports] == [{"device.lost": each} for each in ("warn", "warn", "fail")]
 
 
 def test_llama_server_is_judged_by_its_own_libraries_and_model(gate, make_host, work):

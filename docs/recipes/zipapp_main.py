@@ -2,6 +2,7 @@
 
 import os
 import sys
+from zipimport import zipimporter
 
 if sys.version_info < (3, 8):  # noqa: UP036
     sys.stderr.write("npucheck: this file needs Python 3.8 or later; start it with one: python3.8 npucheck.pyz\n")
@@ -36,6 +37,11 @@ def nameless_file():
     with tempfile.TemporaryFile() as stream:
         return os.dup(stream.fileno())
 
+
+if not hasattr(zipimporter, "exec_module"):
+    # Before Python 3.10, a thread may get a module that another is still loading from a zip. This protocol locks.
+    zipimporter.create_module = lambda self, spec: None
+    zipimporter.exec_module = lambda self, module: exec(self.get_code(module.__name__), vars(module))
 
 sys.path.append(NATIVE)
 sys.meta_path.append(CompiledModules())

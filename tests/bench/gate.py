@@ -1,5 +1,6 @@
 """What the gate, the Python API and the zipapp add to the start of a job. npu-smi answers at once."""
 
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +14,7 @@ _TARGET = "0.25 s"
 
 
 def rows(bench):
-    host = Host(bench.scratch / "gate-host", count=8)
+    host = Host(bench.scratch / "gate-host", count=8, python=platform.python_version())
     host.use_real_interpreter()
     python, script = Path(bench.npucheck).with_name("python"), bench.scratch / "train.py"
     script.write_text("pass\n")

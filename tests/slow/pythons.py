@@ -18,9 +18,11 @@ def _by_minor():
     found = {}
     for path in (path for folder in folders for path in folder.glob("python3.*")):
         name = re.fullmatch(r"python3\.(\d+)", path.name)
-        # pyenv has a shim for every version, but runs only the selected ones.
-        if name and not subprocess.run([path, "-c", "import ensurepip"], capture_output=True).returncode:
-            found.setdefault(int(name[1]), path)
+        if name and int(name[1]) not in found:
+            # pyenv has a shim for every version, but runs only the selected ones, and changes PATH for them.
+            done = subprocess.run([path, "-c", "import ensurepip, sys; print(sys.executable)"], capture_output=True)
+            if not done.returncode:
+                found[int(name[1])] = os.fsdecode(done.stdout.strip())
     return found
 
 
