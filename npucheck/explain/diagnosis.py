@@ -153,7 +153,7 @@ def _ranks(seen: Observations, ranked: dict[str, list[Match]]) -> Ranks:
     waited = tuple(name for name in timed_out if name not in failed)
     if specific:
         # A rank and a pid may be one process under two names; two of a kind are surely two.
-        kinds = [name.split()[0] for name in failed]
+        kinds = [name.split()[0] for name in {name for match in specific for name in match.tally.processes}]
         suspects = [specific[0].tally.first] if waited or len(kinds) > len(set(kinds)) else []
     else:
         # The rank that the others waited for may have died of an error that has nothing to do with Ascend.
