@@ -27,6 +27,10 @@ def _text(text: str) -> str:
     return html.escape(one_line(text))
 
 
+def _ranges(names: list[str]) -> str:
+    return f"<code>{_text(fold(names, 0)).replace(',', ',<wbr>')}</code>"
+
+
 def _word(status: str) -> str:
     return f'<b class="{status}">{status.upper()}</b>'
 
@@ -44,7 +48,7 @@ def render(report: ClusterReport, style: Style) -> str:
         f'<p class="note">{tally(report)}; data of {_text(report.data_date)}</p>',
         '<table class="plain">',
         *(
-            f"<tr><th>{_word(verdict)}</th><td><code>{_text(fold(names, 0))}</code></td></tr>"
+            f"<tr><th>{_word(verdict)}</th><td>{_ranges(names)}</td></tr>"
             for verdict, names in by_verdict(report).items()
         ),
         "</table>",
@@ -59,10 +63,7 @@ def render(report: ClusterReport, style: Style) -> str:
         ),
         "</table>",
         "<h2>What the nodes have</h2>",
-        *(
-            f"<p><code>{_text(fold(kind.nodes, 0))}</code><br>{_text(shorten(', '.join(kind.items), 1000))}</p>"
-            for kind in kinds(report)
-        ),
+        *(f"<p>{_ranges(kind.nodes)}<br>{_text(shorten(', '.join(kind.items), 1000))}</p>" for kind in kinds(report)),
         "</html>\n",
     ]
     # Plain ASCII survives any terminal or locale on its way into a file.
