@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import signal
 import sys
@@ -16,12 +17,16 @@ def main() -> int:
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
+    # Start-up makes many objects and almost no garbage, so collecting it as often as usual is wasted time.
+    gc.set_threshold(100_000)
     try:
         return _dispatch(sys.argv[1:])
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except Exception as error:
         return _report(error)
+    finally:
+        gc.freeze()
 
 
 def _dispatch(arguments: list[str]) -> int:
@@ -32,10 +37,15 @@ def _dispatch(arguments: list[str]) -> int:
     # typer takes longer to start than a whole check, so it is left out where there is no option to parse.
     if command == "exec":
         return _exec(operands)
-    if command in _PLAIN_COMMANDS and not any(operand.startswith("-") and operand != "-" for operand in operands):
+    if command in _PLAIN_COMMANDS and not any(map(_is_option, operands)):
         status: int = importlib.import_module(f"npucheck.commands.{command}").run_plain(operands)
         return status
     return _parse_and_run(arguments)
+
+
+def _is_option(argument: str) -> bool:
+    """`-` is standard input, and `-8005` an error code."""
+    return argument.startswith("-") and argument != "-" and not argument[1:].isdigit()
 
 
 def _parse_and_run(arguments: list[str]) -> int:

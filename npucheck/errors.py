@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The errors that users are meant to see."""
 
 from __future__ import annotations
 
@@ -7,6 +7,10 @@ from typing import Iterable
 
 class InputError(Exception):
     """Bad arguments or an unusable input file. The command line prints it and exits 2."""
+
+
+class NotAnInterpreterError(InputError):
+    """What --python names does not run as Python."""
 
 
 def unknown_name(kind: str, name: str, accepted: Iterable[str], *, list_all: bool = True) -> InputError:

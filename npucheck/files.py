@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import stat
 import sys
@@ -12,14 +13,17 @@ from .errors import InputError
 MAX_INPUT_BYTES = 8 << 20
 
 
+def open_input(path: str) -> io.BufferedReader:
+    """A file, or standard input for `-`. A FIFO that nobody writes to reads as empty instead of waiting."""
+    descriptor = os.dup(0) if path == "-" else os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    if path != "-":
+        os.set_blocking(descriptor, True)
+    return open(descriptor, "rb")
+
+
 def read_text(path: str) -> str:
-    """The text of a file, or of standard input for `-`."""
     try:
-        # Opening a FIFO that nobody writes to must not wait; one with a writer, such as <(cmd), is read in full.
-        descriptor = os.dup(0) if path == "-" else os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        with open(descriptor, "rb") as stream:
-            if path != "-":
-                os.set_blocking(descriptor, True)
+        with open_input(path) as stream:
             content = stream.read(MAX_INPUT_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error

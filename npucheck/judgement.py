@@ -132,14 +132,14 @@ def _without_consequences(findings: list[Finding]) -> list[Finding]:
     """One root cause gives one failure, which names every party to it."""
     findings = list(findings)
     for root_id, followers in _CONSEQUENCES.items():
-        root = next(
-            (index for index, finding in enumerate(findings) if (finding.id, finding.status) == (root_id, "fail")), None
-        )
-        for index, finding in enumerate(findings if root is not None else ()):
-            if root is not None and index != root and finding.id.startswith(followers) and finding.status in PROBLEMS:
+        roots = [index for index, finding in enumerate(findings) if finding.status == "fail" and finding.id == root_id]
+        for index, finding in enumerate(findings if roots else ()):
+            if finding.id.startswith(followers) and finding.status in PROBLEMS:
+                root = findings[roots[0]]
                 if finding.id.startswith("compat."):
-                    parties = tuple(dict.fromkeys(findings[root].components + finding.components))
-                    findings[root] = findings[root]._replace(components=parties)
+                    findings[roots[0]] = root._replace(
+                        components=tuple(dict.fromkeys(root.components + finding.components))
+                    )
                 findings[index] = _skipped(finding, f"it follows from {root_id}")
     return findings
 
@@ -149,11 +149,11 @@ def _waived(findings: list[Finding], matrix: Matrix, options: Options) -> list[F
     for check_id, reason in options.ignore.items():
         if check_id not in known:
             raise InputError(f"{unknown_name('check id', check_id, known, list_all=False)} Waived by: {reason}")
-    return [
-        finding._replace(
-            status="info", ignored=options.ignore[finding.id], message=f"{finding.status} ignored: {finding.message}"
-        )
-        if finding.id in options.ignore and finding.status in PROBLEMS
-        else finding
-        for finding in findings
-    ]
+    return [waive(finding, options) for finding in findings]
+
+
+def waive(finding: Finding, options: Options) -> Finding:
+    if finding.id not in options.ignore or finding.status not in PROBLEMS:
+        return finding
+    message = f"{finding.status} ignored: {finding.message}"
+    return finding._replace(status="info", ignored=options.ignore[finding.id], message=message)

@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from .collect.run import Collection, Snapshot, read_inputs
-from .errors import InputError
+from .errors import InputError, NotAnInterpreterError
 from .options import Options
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def _finished(collection: Collection, options: Options) -> Snapshot:
     snapshot = collection.snapshot()
     python = snapshot["evidence"].get("python", {})
     if options.python and python.get("state") == "error":
-        raise InputError(f"--python: {python['detail']}")
+        raise NotAnInterpreterError(f"--python: {python['detail']}")
     return snapshot
 
 

@@ -41,7 +41,8 @@ def plan(facts: Facts, matrix: Matrix, options: Options, keep: Sequence[str] = (
     beyond_commands = [
         finding
         for finding in failures
-        if finding.scope == "node" or "device" in finding.components[:1] or "model" in finding.components
+        if not compatibility.decides(finding.id)
+        and (finding.scope == "node" or finding.components[:1] in (("device",), ("model",)))
     ]
     if beyond_commands:
         first = beyond_commands[0]

@@ -11,8 +11,8 @@ import pytest
 
 from npucheck import data, snapshot
 from npucheck.commands import explain as command
-from npucheck.commands.output import Output
 from npucheck.explain import inputs, observations, progress, rules, search
+from npucheck.report.output import Output
 
 SCHEMA = json.loads(data.read("schemas/explain.json"))
 HEALTHY = """\

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import time
 
 import psutil
 import pytest
@@ -128,13 +129,24 @@ def test_without_npu_smi_the_chip_is_known_from_pci(host):
     assert (problems(report), report.facts.stack.family) == ({"device.npu-smi": "warn"}, "A2")
 
 
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def test_a_hung_npu_smi_is_named_and_killed(host, tmp_path):
     host.npu_smi("", before=f"sleep 600 & echo $! > {shlex.quote(str(tmp_path))}/pid; wait")
     report = host.check(timeout=2)
     assert problems(report) == {"device.npu-smi": "unknown"}
     assert "`npu-smi info` gave no answer in 2 s" in report.problems[0].message
     pid = int((tmp_path / "pid").read_text())
-    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    for _ in range(3000):  # SIGKILL takes effect when the process is next scheduled
+        if has_ended(pid):
+            break
+        time.sleep(0.01)
+    assert has_ended(pid)
 
 
 @pytest.mark.parametrize("output", ["", "Segmentation fault\n", smi_table()[:640]])

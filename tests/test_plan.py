@@ -6,7 +6,7 @@ from verdicts import document, typed
 
 from npucheck import pipeline
 from npucheck.compat.matrix import builtin
-from npucheck.options import Options
+from npucheck.options import Options, Requirement
 from npucheck.planning import plan
 
 
@@ -107,3 +107,11 @@ def test_every_plan_for_a_random_stack_passes_the_check():
 def test_under_strict_warnings_go_too():
     options = Options(facts=("torch=2.5.1", "torchvision=0.22.1", "torch_npu=2.5.1", "cann=8.1.RC1"), strict=True)
     assert plan(*pipeline.gather(options), options).plans[0].changes == {"torchvision": "0.20.1"}
+
+
+def test_a_sites_requirements_are_planned_for():
+    options = Options(
+        facts=("cann=8.5.0", "driver=25.0.rc1", "torch=2.9.0", "torch_npu=2.9.0"),
+        require=(Requirement("driver", (">=25.5",), "site"),),
+    )
+    assert plan(*pipeline.gather(options), options).plans[0].changes["driver"].startswith("25.5.")

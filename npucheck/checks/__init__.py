@@ -6,7 +6,22 @@ from ..compat import judge, platform, pytorch, workloads
 from ..compat.matrix import Matrix
 from ..facts import Facts
 from ..findings import Check, Finding
-from . import access, chips, deep, environment, evidence, hccl, host, linking, model, multi_node, python, site, versions
+from . import (
+    access,
+    across_nodes,
+    chips,
+    deep,
+    environment,
+    evidence,
+    hccl,
+    host,
+    linking,
+    model,
+    multi_node,
+    python,
+    site,
+    versions,
+)
 
 # In the order of the report: from the hardware up.
 TOPICS = (access, chips, versions, environment, python, linking, host, hccl, multi_node, model, deep, evidence)
@@ -18,7 +33,7 @@ def run(facts: Facts, matrix: Matrix) -> list[Finding]:
 
 def catalogue(matrix: Matrix) -> dict[str, Check]:
     """Every check by id, those that the matrices define included."""
-    modules = (*TOPICS, site, judge, platform, pytorch, workloads)
+    modules = (*TOPICS, site, across_nodes, judge, platform, pytorch, workloads)
     checks = [value for module in modules for value in vars(module).values() if isinstance(value, Check)]
     checks += [workloads.pairing_check(matrix, component) for component in matrix.pairings]
     checks += [workloads.rule_check(matrix, row) for rows in matrix.rules.values() for row in rows[:1]]

@@ -4,7 +4,7 @@ from typing import List, Optional
 
 import typer
 
-from ..commands.output import Output
+from ..report.output import Output
 from . import options as shared
 
 

@@ -7,9 +7,9 @@ from typing import Any, Mapping
 import typer
 
 from .. import policy
-from ..commands.output import Output
 from ..options import Options
 from ..report import FORMATS
+from ..report.output import Output
 
 FACTS = typer.Argument(None, metavar="[KEY=VALUE]...", help="Judge only these facts, such as chip=910B3 cann=8.1.RC1.")
 SOURCE = typer.Option(None, "--from", metavar="FILE", help="Judge a snapshot or pasted text; - is standard input.")

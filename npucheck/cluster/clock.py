@@ -5,10 +5,10 @@ from __future__ import annotations
 import statistics
 from typing import Sequence
 
+from ..checks.across_nodes import CLOCK, Located
 from ..findings import fix
 from ..text import listing
 from .answers import Answer
-from .catalogue import CLOCK, Located
 
 TOLERANCE_SECONDS = 5
 

@@ -6,6 +6,7 @@ import re
 import shlex
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
+from ..checks.across_nodes import DRIFT, Located
 from ..checks.selection import visible_ids
 from ..compat.commands import commands
 from ..compat.matrix import Matrix
@@ -14,7 +15,6 @@ from ..facts import Facts
 from ..findings import STATUSES, fix
 from ..options import Options
 from ..text import counted, listing
-from .catalogue import DRIFT, Located
 from .environment import Reach
 from .majority import Split, split
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 
+from ..checks.across_nodes import ENVIRONMENT, Located
 from ..checks.environment import source_line
 from ..compat.matrix import Matrix
 from ..compat.stack import active_workloads
@@ -13,7 +14,6 @@ from ..findings import Finding, fix
 from ..options import Options
 from ..text import counted
 from .answers import Answer
-from .catalogue import ENVIRONMENT, Located
 from .ranges import fold
 
 _OF_CANN = ("cann", "kernels", "nnal", "mindie")

@@ -5,17 +5,16 @@ from __future__ import annotations
 from typing import Iterable, NamedTuple, Sequence
 
 from .. import judgement
+from ..checks.across_nodes import REACHABLE, Located
 from ..compat.matrix import Matrix
 from ..compat.stack import Stack
-from ..errors import unknown_name
 from ..facts import Facts
-from ..findings import PROBLEMS, STATUSES, Finding, exit_code, fix, verdict
+from ..findings import STATUSES, Finding, exit_code, fix, verdict
 from ..options import Options
 from ..pipeline import refine
 from ..text import counted, shorten
 from . import clock, drift, environment, network, ping, rank_table
 from .answers import Answer
-from .catalogue import CHECKS, REACHABLE, Located
 from .environment import Reach
 from .inventory import Target
 
@@ -52,11 +51,7 @@ class ClusterReport(NamedTuple):
 
 def validate(matrix: Matrix, options: Options) -> None:
     """Refuse a mistyped option before any node is troubled."""
-    for check_id in options.ignore:
-        if check_id.startswith("cluster") and check_id not in CHECKS:
-            raise unknown_name("check id", check_id, CHECKS)
-    of_one_node = options._replace(ignore={key: why for key, why in options.ignore.items() if key not in CHECKS})
-    judgement.judge(refine(Facts("typed", Stack({})), matrix, options), matrix, of_one_node)
+    judgement.judge(refine(Facts("typed", Stack({})), matrix, options), matrix, options)
 
 
 def judge(
@@ -116,10 +111,7 @@ def _alone(
 def _final(finding: Finding, options: Options) -> Finding:
     if len(finding.message) > _MAX_MESSAGE:
         finding = finding._replace(message=shorten(finding.message, _MAX_MESSAGE))
-    if finding.id in options.ignore and finding.status in PROBLEMS:
-        message = f"{finding.status} ignored: {finding.message}"
-        finding = finding._replace(status="info", ignored=options.ignore[finding.id], message=message)
-    return finding
+    return judgement.waive(finding, options)
 
 
 def _nodes(

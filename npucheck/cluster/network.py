@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Iterator, Mapping
 
+from ..checks.across_nodes import ADDRESSES, TLS, Located
 from ..checks.multi_node import HCCN_TOOL, RANK_TABLE_SOURCE, ROCE_FAMILIES, TLS_SOURCE
 from ..checks.selection import selected_physical_ids
 from ..facts import Facts, Port
 from ..findings import fix
 from ..text import counted, listing
-from .catalogue import ADDRESSES, TLS, Located
 from .majority import split
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
+from ..checks.across_nodes import RANK_TABLE, Located
 from ..checks.multi_node import RANK_TABLE_SOURCE, server_of, untrue_of_node
 from ..facts import Facts, RankTable, Server
 from ..files import display_name, read_text
@@ -12,7 +13,6 @@ from ..findings import fix
 from ..parse.rank_table import parse
 from ..redact import redact_rank_table
 from ..text import listing
-from .catalogue import RANK_TABLE, Located
 from .ranges import fold
 
 

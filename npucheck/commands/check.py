@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import pipeline, policy
 from ..options import Options
 from ..report import FORMATS, render
-from .output import Output
+from ..report.output import Output
 
 
 def run(options: Options, output: Output) -> int:

@@ -22,7 +22,7 @@ from ..errors import InputError
 from ..files import write_text
 from ..options import Options
 from ..pipeline import load_matrix
-from .output import Output
+from ..report.output import Output
 
 
 class Settings(NamedTuple):

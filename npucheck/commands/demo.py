@@ -9,7 +9,7 @@ from ..errors import unknown_name
 from ..judgement import judge
 from ..options import Options
 from ..report import FORMATS, render
-from .output import Output
+from ..report.output import Output
 
 # Name: what it shows, and its workloads. tests/make_examples.py writes the snapshots.
 EXAMPLES = {

@@ -8,8 +8,8 @@ from ..options import Options
 from ..report import Style, markdown
 from ..report.document import dumps
 from ..report.grid import grid
+from ..report.output import Output
 from ..text import counted, one_line
-from .output import Output
 
 _PACKAGES_SHOWN = 20
 

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..gate import launch
 from ..options import Options
 from ..report import FORMATS
-from .output import Output
+from ..report.output import Output
 
 REFUSED = 78
 

@@ -15,8 +15,8 @@ from ..explain.progress import Progress
 from ..explain.report import FORMATS
 from ..files import display_name
 from ..findings import Finding
+from ..report.output import Output
 from ..text import listing
-from .output import Output
 
 
 def run(operands: Sequence[str], output: Output, source: str = "", here: bool = False) -> int:

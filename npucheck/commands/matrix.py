@@ -11,8 +11,8 @@ from ..errors import InputError, unknown_name
 from ..report import markdown
 from ..report.document import dumps
 from ..report.grid import grid
+from ..report.output import Output
 from ..text import one_line
-from .output import Output
 
 _TABLES = {"driver_release": "driver", "driver": "cann_driver", "hccl": "hccl_variable", "gguf": "gguf_support"}
 # The rest is for -v and JSON; these fit a terminal.

@@ -7,8 +7,8 @@ from typing import Sequence
 from .. import pipeline, policy
 from ..options import Options
 from ..planning import plan
+from ..report.output import Output
 from ..report.plans import FORMATS
-from .output import Output
 
 
 def run(options: Options, output: Output, keep: Sequence[str] = ()) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import pipeline, snapshot
 from ..options import Options
 from ..redact import redact
-from .output import Output
+from ..report.output import Output
 
 
 def run(options: Options, output: Output, redacted: bool) -> int:

@@ -37,4 +37,6 @@ def _in_doubt(finding: Finding, stack: Stack) -> Finding:
 
 def decides(check_id: str) -> bool:
     """Whether a finding comes from versions alone, so that a change of versions can mend it."""
-    return check_id in _PLATFORM_IDS or check_id.startswith(("compat.", "pairing.", "workload.", "site.version"))
+    return check_id in _PLATFORM_IDS or check_id.startswith(
+        ("compat.", "pairing.", "workload.", "site.driver", "site.software")
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import os
 import re
@@ -10,7 +9,7 @@ import stat
 from typing import Callable, Iterable, Iterator, NamedTuple
 
 from ..errors import InputError
-from ..files import display_name
+from ..files import display_name, open_input
 
 # Small enough to stay in the processor's cache, and to bound the list of hits when every word is one.
 BLOCK_BYTES = 256 << 10
@@ -79,7 +78,7 @@ def read_blocks(path: str, advance: Callable[[int], None], unread: list[Unread])
 
 def _text_blocks(path: str, advance: Callable[[int], None]) -> Iterator[bytes]:
     try:
-        with _opened(path) as stored:
+        with open_input(path) as stored:
             blocks = _unzipped(stored) if path.lower().endswith(".gz") else iter(lambda: stored.read(BLOCK_BYTES), b"")
             taken = 0
             for block in blocks:
@@ -93,15 +92,6 @@ def _text_blocks(path: str, advance: Callable[[int], None]) -> Iterator[bytes]:
         raise _UnreadError(f"cannot be read: {error.strerror or error}", hides_text=True) from error
     if not taken:
         raise _UnreadError("is empty", hides_text=False)
-
-
-@contextlib.contextmanager
-def _opened(path: str) -> Iterator[io.BufferedReader]:
-    # Without O_NONBLOCK, a FIFO that has no writer would never open.
-    with open(os.dup(0) if path == "-" else os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as stream:
-        if path != "-":
-            os.set_blocking(stream.fileno(), True)
-        yield stream
 
 
 def _unzipped(stored: io.BufferedReader) -> Iterator[bytes]:

@@ -6,10 +6,10 @@ import os
 from typing import TYPE_CHECKING, Sequence
 
 from .. import pipeline
-from ..commands.output import Output
-from ..errors import InputError
+from ..errors import InputError, NotAnInterpreterError
 from ..options import Options
 from ..report import render
+from ..report.output import Output
 from . import job as jobs
 from .launch import say, tell
 
@@ -27,8 +27,8 @@ def examine(command: Sequence[str], given: Options) -> Report:
     os.environ.update(job.env)
     try:
         facts, matrix = pipeline.gather(_with_job(given, job))
-    except InputError as error:
-        if given.python or not str(error).startswith("--python"):
+    except NotAnInterpreterError:
+        if given.python:
             raise
         job = job._replace(view=jobs.OPAQUE, python="")  # it is only named like a Python
         facts, matrix = pipeline.gather(_with_job(given, job))

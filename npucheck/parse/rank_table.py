@@ -5,6 +5,7 @@ from __future__ import annotations
 import ipaddress
 import json
 from collections import Counter
+from functools import lru_cache
 from typing import Any, Iterable
 
 from ..errors import InputError
@@ -15,6 +16,7 @@ _VERSIONS = ("1.0", "1.2", "2.0")
 _MAX_SERVER_ID = 64
 
 
+@lru_cache(maxsize=4)  # every node of a cluster may send the same table
 def parse(path: str, text: str) -> RankTable:
     """Raises InputError if the table cannot be read at all; lesser faults are listed in it."""
     try:

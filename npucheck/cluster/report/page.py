@@ -6,10 +6,10 @@ import html
 from typing import Iterator
 
 from ... import data
+from ...checks.across_nodes import Located
 from ...findings import PROBLEMS, STATUSES, Finding
 from ...report import Style
 from ...text import one_line, shorten
-from ..catalogue import Located
 from ..judgement import ClusterReport, Node
 from ..ranges import fold
 from .summary import VERDICTS, by_verdict, distinct, heading, kinds, tally

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ...checks.across_nodes import REACHABLE, Located
 from ...findings import PROBLEMS, STATUSES, Finding
 from ...report.summary import overview
 from ...text import counted
-from ..catalogue import REACHABLE, Located
 from ..judgement import ClusterReport
 from ..ranges import fold
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import textwrap
 
+from ...checks.across_nodes import Located
 from ...findings import PROBLEMS
 from ...report import Style
 from ...report.table import INDENT, finding_lines, labelled, paint
 from ...text import counted, one_line, shorten
-from ..catalogue import Located
 from ..judgement import ClusterReport
 from ..ranges import fold
 from .summary import by_verdict, digest, heading, kinds, tally

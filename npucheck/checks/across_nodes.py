@@ -1,4 +1,4 @@
-"""The checks across nodes."""
+"""The checks across nodes. `cluster` runs them; they are named here so that one policy can waive any check."""
 
 from __future__ import annotations
 
@@ -14,8 +14,6 @@ TLS = Check("cluster.tls", "The TLS switch is the same on every node.", ("hccl",
 RANK_TABLE = Check("cluster.rank-table", "The rank table is consistent, and true of the nodes.", ("hccl",))
 CLOCK = Check("cluster.clock", "The nodes' clocks agree.", ("host",), "node")
 PING = Check("cluster.ping", "With --ping, each NPU reaches its counterpart on the next node.", ("hccl",), "node")
-
-CHECKS = {check.id: check for check in (REACHABLE, ENVIRONMENT, DRIFT, ADDRESSES, TLS, RANK_TABLE, CLOCK, PING)}
 
 
 class Located(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Collection, NamedTuple
 
 from ..errors import unknown_name
 from ..files import write_text
-from ..report import Style
+from . import Style
 
 _NARROWEST, _WIDEST = 60, 120
 
