@@ -70,7 +70,7 @@ def test_sigterm_ends_the_check_and_its_probes(host, tmp_path, as_pid_1):
     if as_pid_1 and not Path(f"/proc/self/task/{os.getpid()}/children").exists():
         pytest.skip("this kernel does not list a process's children")
     os.mkfifo(tmp_path / "alive")
-    host.npu_smi("", before=f"exec 3>{tmp_path}/alive; sleep 50")
+    host.npu_smi("", before=f"exec 3>{tmp_path}/alive; sleep 20; echo survived >&3")
     prefix = ["unshare", "--pid", "--fork"] if as_pid_1 else []
     command = [host.entrance(), *prefix, *GATE, "--timeout", "50", "--", "echo", "started"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process, open(tmp_path / "alive") as alive:
@@ -146,7 +146,7 @@ def test_a_waiver_starts_the_command_and_is_counted(sick):
 
 
 def test_no_verdict_starts_the_command_unless_strict(host):
-    host.npu_smi(smi_table(), before="sleep 50")
+    host.npu_smi(smi_table(), before="sleep 20; echo survived >&3")
     done = host.run(*GATE, "--timeout", "1", "--", "echo", "started")
     assert done.stdout == "started\n" and "UNKNOWN" in done.stderr
     assert host.run(*GATE, "--timeout", "1", "--strict", "--", "true").returncode == 78

@@ -9,6 +9,7 @@ import select
 import signal
 import stat
 import subprocess
+import threading
 import time
 from typing import BinaryIO, Iterable, Mapping, Sequence
 
@@ -30,6 +31,7 @@ class Machine:
         self.root = os.path.realpath(root).rstrip("/")
         self.cwd = cwd
         self._children: set[int] = set()
+        self._spawning = threading.Lock()
 
     def real(self, path: str) -> str:
         """Resolve links. An absolute link or `..` cannot lead out of the root."""
@@ -126,18 +128,11 @@ class Machine:
         """Run a program until the deadline. One that is stuck in the driver is killed and never waited for."""
         name = " ".join([os.path.basename(command[0]), *command[1:5]]).partition("\n")[0].strip()
         try:
-            child = subprocess.Popen(
-                [self.local(command[0]), *command[1:]],
-                env={**self.env, **(env or {})},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
+            child = self._spawn(command, env or {})
         except OSError as error:
             return missing("error", f"{command[0]}: {error.strerror}")
-        assert child.stdout
-        self._children.add(child.pid)
+        if not (child and child.stdout):
+            return missing("timeout", f"`{name}` was not started, since the {self.timeout:g} s were up")
         try:
             with child.stdout:
                 output = self._read_output(child, child.stdout.fileno())
@@ -151,6 +146,21 @@ class Machine:
             if child.returncode is None:
                 _kill(child.pid)
             self._children.discard(child.pid)
+
+    def _spawn(self, command: Sequence[str], env: Mapping[str, str]) -> subprocess.Popen[bytes] | None:
+        with self._spawning:
+            if time.monotonic() >= self.deadline:
+                return None
+            child = subprocess.Popen(
+                [self.local(command[0]), *command[1:]],
+                env={**self.env, **env},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+            self._children.add(child.pid)
+            return child
 
     def _read_output(self, child: subprocess.Popen[bytes], descriptor: int) -> bytes:
         poller = select.poll()
@@ -169,6 +179,9 @@ class Machine:
     def kill_children(self) -> None:
         """Probes run in their own sessions, out of reach of whoever stops npucheck."""
         self.deadline = 0
+        # A child that is being started must get onto the list first, unless its start hangs too.
+        if self._spawning.acquire(timeout=0.5):
+            self._spawning.release()
         for pid in list(self._children):
             _kill(pid)
 

@@ -50,12 +50,16 @@ class Collection:
         self.tasks: dict[str, Task] = {}
 
     def __enter__(self) -> Collection:
-        if not self.request.root:
-            self._start("npu_smi", driver.probe_npu_smi)
-        self._start_software()
-        if not self.request.root:
-            self._start_hardware()
-        self._start_inputs()
+        try:
+            if not self.request.root:
+                self._start("npu_smi", driver.probe_npu_smi)
+            self._start_software()
+            if not self.request.root:
+                self._start_hardware()
+            self._start_inputs()
+        except BaseException:  # a signal that comes now does not reach __exit__
+            self.local.kill_children()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
