@@ -156,3 +156,9 @@ def test_a_failed_npu_smi_is_no_pass(check):
 def test_refusals(check, content, message):
     with pytest.raises(InputError, match=message):
         check(content)
+
+
+def test_a_long_log_around_a_report_changes_nothing_but_its_line_numbers(check):
+    log = "".join(f"step {step} loss 0.{step}\n" for step in range(1000))
+    report = check(log + COLLECT_ENV + log)
+    assert (dict(report.facts.stack.versions), report.facts.readings[0].line) == (READ, 1001)

@@ -24,13 +24,6 @@ class Page:
     def _line_starts(self) -> list[int]:
         return list(accumulate(len(line) + 1 for line in self.text.split("\n")))
 
-    @cached_property
-    def tables(self) -> str:
-        """The lines that could be npu-smi's. In a short text, that is all of them."""
-        if len(self.text) < 1 << 16:
-            return self.text
-        return "\n".join(line for line in self.text.split("\n") if "|" in line or "ret is" in line or "npu-smi" in line)
-
     def line(self, offset: int) -> int:
         return bisect_right(self._line_starts, offset) + 1
 

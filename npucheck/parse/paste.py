@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
 
 from ..compat import chips
 from ..compat.matrix import Matrix
 from ..compat.stack import Stack, join_kernels, split_kernels
 from ..compat.versions import matches, span
-from ..facts import Facts, Reading, Smi
+from ..facts import Facts, Reading
 from ..text import ESCAPE_SEQUENCE
 from . import chip_mentions, npu_smi, version_mentions
 from .mentions import ACTIVE, PROSE, Page
 
 _TEMPLATE_EXAMPLE = re.compile(r"\((?:e\.g\.|eg\.|例如|如)[^()\n]{0,200}\)|<!--[^<]{0,500}?-->")
+_MAX_REPEATS = 64
 _VISIBLE = re.compile(r"ASCEND_RT_VISIBLE_DEVICES=[\"']?([\d,]+)")
 
 
 def parse(matrix: Matrix, text: str) -> Facts | None:
     """None if nothing in the text is recognised."""
     page = Page(_plain(text))
-    smi = npu_smi.parse(page.tables) if "npu" in page.lower or "dcmi" in page.lower or ":00." in page.lower else Smi()
+    smi = npu_smi.parse(page.text)
     has_smi = bool(smi.devices or smi.error or smi.unread)
     mentions = [*version_mentions.find(matrix, page), *chip_mentions.find(matrix, page, smi)]
     if not (mentions or has_smi):
@@ -48,6 +50,7 @@ def parse(matrix: Matrix, text: str) -> Facts | None:
 def _plain(text: str) -> str:
     """Without decoration, and with the same lines."""
     text = ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    text = _without_repeats(text)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\ufeff", "").replace("\u200b", "")
     for decoration, plain in (
@@ -60,6 +63,17 @@ def _plain(text: str) -> str:
     ):
         text = text.replace(decoration, plain)
     return _TEMPLATE_EXAMPLE.sub(lambda example: "\n" * example[0].count("\n"), text)
+
+
+def _without_repeats(text: str) -> str:
+    """Blank the lines of a log that differ from many before them only in their numbers. A table's rows all count."""
+    seen: Counter[bytes] = Counter()
+    lines = text.split("\n")
+    for number, shape in enumerate(text.encode("utf-8", "surrogatepass").translate(None, b"0123456789").split(b"\n")):
+        seen[shape] += 1
+        if seen[shape] > _MAX_REPEATS and not shape.lstrip(b"> \t").startswith(b"|"):
+            lines[number] = ""
+    return "\n".join(lines)
 
 
 def _chip(matrix: Matrix, reading: Reading) -> chips.Chip:

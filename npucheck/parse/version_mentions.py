@@ -57,12 +57,8 @@ def _names_pattern(names: dict[str, str]) -> str:
 def _named(page: Page, names: dict[str, str]) -> Iterator[tuple[str, str, int, int]]:
     """`torch==2.5.1`, `| CANN | 8.5.1 |`, `驱动版本 23.0.3`, `vllm-ascend:v0.9.1`."""
     pattern = rf"({_names_pattern(names)})({_BETWEEN}|{_BELOW})v?({VERSION}){_BUILD_LABEL}(?=(?: */ *v?({VERSION}))?)"
-    seen = set()
     for found in page.find("", pattern):
         before = page.before(found.start())
-        if (before[-24:], found.groups()) in seen:  # a log repeats one path thousands of times
-            continue
-        seen.add((before[-24:], found.groups()))
         name, between, version, build, second = found.groups()
         component = names[re.sub("[- ]", "_", name)]
         # `gpytorch` and `open-clip-torch` are other packages; `-cann8.2` and `-torch2.1` in an image tag are not.
