@@ -20,7 +20,8 @@ _BOOTSTRAP = """
 import sys
 if sys.version_info < (3, 7):
     sys.exit("its Python is %d.%d, and 3.7 or later is needed" % sys.version_info[:2])
-import binascii, json, zlib
+import binascii, gc, json, zlib
+gc.disable()
 from importlib.machinery import ModuleSpec
 sources = json.loads(zlib.decompress(binascii.a2b_base64({sources!r})))
 class Importer:

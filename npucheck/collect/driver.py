@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from .evidence import Evidence, missing, present, setting
 from .machine import Machine
 
@@ -18,14 +20,20 @@ def library_folders(root: str) -> list[str]:
     return [f"{root}/driver/lib64{folder}" for folder in ("", "/common", "/driver")]
 
 
-def run_tool(machine: Machine, name: str, *arguments: str) -> Evidence:
-    """Run one of the driver's programs. A scheduler's hook has neither PATH nor LD_LIBRARY_PATH."""
+@lru_cache(maxsize=2)  # hccn_tool is run four times for each NPU
+def _find_tool(machine: Machine, name: str) -> tuple[str, str]:
+    """The program and its library path. A scheduler's hook has neither PATH nor LD_LIBRARY_PATH."""
     root = prefix(machine)
-    program = machine.which(name, (*_TOOL_FOLDERS, f"{root}/driver/tools"))
+    folders = [*library_folders(root), *machine.search_path("LD_LIBRARY_PATH")]
+    return machine.which(name, (*_TOOL_FOLDERS, f"{root}/driver/tools")), ":".join(folders)
+
+
+def run_tool(machine: Machine, name: str, *arguments: str) -> Evidence:
+    """Run one of the driver's programs."""
+    program, library_path = _find_tool(machine, name)
     if not program:
         return missing("absent", f"{name} is not installed")
-    folders = [*library_folders(root), *machine.search_path("LD_LIBRARY_PATH")]
-    return machine.run([program, *arguments], {"LD_LIBRARY_PATH": ":".join(folders)})
+    return machine.run([program, *arguments], {"LD_LIBRARY_PATH": library_path})
 
 
 def probe_npu_smi(machine: Machine) -> Evidence:
