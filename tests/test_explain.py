@@ -310,3 +310,14 @@ def test_progress_is_drawn_only_on_a_terminal_and_then_erased(monkeypatch, capsy
 def test_the_plain_command_does_not_import_typer(cli):
     done = cli("explain", input=OOM, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
     assert "npucheck.explain.rules" in done.stderr and "typer" not in done.stderr
+
+
+def test_a_storm_of_one_error_is_counted_and_hides_no_other_number(cli, tmp_path):
+    storm = [f"[rank{n % 8}] task {700000 + n}: sync failed, error code is 507015\n" for n in range(30000)]
+    storm[29000] = storm[29000].replace("507015", "207001")
+    (tmp_path / "storm.log").write_text("".join(storm))
+    causes = json.loads(cli("explain", "storm.log", "--format", "json").stdout)["causes"]
+    assert {cause["id"]: (cause["evidence"][0]["line"], cause["lines"]) for cause in causes} == {
+        "aicore-exception": (1, 29999),
+        "out-of-memory": (29001, 1),
+    }

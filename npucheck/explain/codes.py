@@ -45,16 +45,16 @@ class Code(NamedTuple):
 class Codes:
     def __init__(self, tables: Tables) -> None:
         self._torch_npu = tables["torch_npu_codes"]
-        self._listed = {
+        self.listed = {
             (f"{family['name']} {number}" if family.get("qualified") else number): (family, number)
             for family in tables["code_family"]
             for number in family["codes"]
         }
-        self.anchors = {*_ANNOUNCEMENTS, *(code[:3] for code in self._listed if code.startswith("E"))}
+        self.anchors = {*_ANNOUNCEMENTS, *(code[:3] for code in self.listed if code.startswith("E"))}
 
     def get(self, code: str) -> Code | None:
-        if code in self._listed:
-            family, number = self._listed[code]
+        if code in self.listed:
+            family, number = self.listed[code]
             name, meaning = family["codes"][number]
             return Code(code, family["name"], name, meaning, number in family["wrappers"], tuple(family["sources"]))
         table = self._torch_npu
@@ -75,14 +75,14 @@ class Codes:
     def look_up(self, typed: str) -> list[Code]:
         """A small number may be in several families, and DCMI's may be typed without its sign."""
         typed = typed.upper()
-        spellings = (typed, f"-{typed}", *(code for code in self._listed if code.endswith(f" {typed}")))
+        spellings = (typed, f"-{typed}", *(code for code in self.listed if code.endswith(f" {typed}")))
         return [code for code in map(self.get, spellings) if code]
 
     def printed(self, text: str) -> Iterator[tuple[str, re.Match[str]]]:
         for found in _PRINTED.finditer(text):
             group = str(found.lastgroup)
             code = found[group] if group in ("message", "number") else f"{group} {found[group]}"
-            if code in self._listed or (
+            if code in self.listed or (
                 group == "message" and (self.get(code) or text.startswith((":", "):"), found.end()))
             ):
                 yield code, found

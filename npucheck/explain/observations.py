@@ -8,6 +8,7 @@ from typing import Iterable, NamedTuple, Sequence
 
 from . import message
 from .passages import Passage, passages
+from .repeats import Repeats
 from .rules import Rule, Rules
 from .search import Search, best_search
 
@@ -74,13 +75,27 @@ class Observations:
         self._anchors = self._rules_by_anchor()
         self._repeats: Counter[object] = Counter()
         self._file, self._passages = "", 0
+        # Once a file has repeats that are only counted: the tallies that each such line adds to.
+        self._counted_only: Repeats[list[Tally]] | None = None
+        self._counted: list[Tally] = []
+        self._studied = False
 
     def read(self, file: str, blocks: Iterable[bytes]) -> None:
         self._file = file
         self._repeats.clear()
-        for passage in passages(blocks, self._search):
+        self._counted_only = None
+        for passage in passages(blocks, self._search, self._count_repeat):
             self._passages += 1
+            self._counted, self._studied = [], False
             self._note(passage)
+            if self._counted_only and not self._studied:
+                self._counted_only.remember(self._counted)
+
+    def _count_repeat(self, text: bytes, line: int) -> bool:
+        tallies = self._counted_only.recall(text) if self._counted_only else None
+        for tally in tallies or ():
+            tally.count(self._file, line)
+        return tallies is not None
 
     def named(self, process: str) -> str:
         """A process by its rank, if any line gave both."""
@@ -149,6 +164,7 @@ class Observations:
             sighting = self._sighting(passage, position)
             self.tallies.setdefault(key, Tally(sighting)).add(sighting, details)
         self.tallies[key].count(self._file, passage.line)
+        self._counted.append(self.tallies[key])
         return studied or in_warning
 
     def _note_error(self, passage: Passage, position: int) -> bool:
@@ -168,7 +184,11 @@ class Observations:
 
     def _worth_study(self, kind: object) -> bool:
         self._repeats[kind] += 1
-        return self._repeats[kind] <= _STUDIED_REPEATS
+        if self._repeats[kind] <= _STUDIED_REPEATS:
+            self._studied = True
+            return True
+        self._counted_only = self._counted_only or Repeats(self.rules)
+        return False
 
     def _sighting(self, passage: Passage, position: int) -> Sighting:
         text = passage.text

@@ -20,8 +20,13 @@ class Passage(NamedTuple):
     end: int
 
 
-def passages(blocks: Iterable[bytes], current_search: Callable[[], Search]) -> Iterator[Passage]:
-    """The search is asked for anew for each block, because anchors that have served are dropped."""
+def passages(
+    blocks: Iterable[bytes], current_search: Callable[[], Search], handled: Callable[[bytes, int], bool]
+) -> Iterator[Passage]:
+    """The search is asked for anew for each block, because anchors that have served are dropped.
+
+    `handled` sees each passage's bytes and line number first, and may spare the work of decoding it.
+    """
     text, done, line = b"", 0, 1  # `line` is the number of the line at `done`
     for block in itertools.chain(blocks, [b""]):
         text += block
@@ -31,8 +36,13 @@ def passages(blocks: Iterable[bytes], current_search: Callable[[], Search]) -> I
         next_hit = current_search()(text)
         while (hit := next_hit(done)) < limit:
             line += text.count(b"\n", done, hit)
-            passage, done = _around(text, hit, line)
-            yield passage
+            first, last = _bounds(text, hit)
+            end = min(last, hit + _PIECE)
+            if not handled(text[first:last], line):
+                whole = _decoded(text[first:last])
+                start = len(_decoded(text[first:hit])) if first == hit - _MARGIN else 0
+                yield Passage(line, whole, start, len(whole) - len(_decoded(text[end:last])))
+            done = max(end, hit + 1)
         if done < limit:
             line += text.count(b"\n", done, limit)
             done = limit
@@ -40,18 +50,15 @@ def passages(blocks: Iterable[bytes], current_search: Callable[[], Search]) -> I
         text, done = text[spent:], done - spent
 
 
-def _around(text: bytes, hit: int, line: int) -> tuple[Passage, int]:
-    """The passage, and where to search on. A carriage return ends a passage, as progress bars use it."""
-    floor, ceiling = max(hit - _MARGIN, 0), min(hit + _PIECE + _MARGIN, len(text))
-    first = max(text.rfind(b"\n", floor, hit) + 1, text.rfind(b"\r", floor, hit) + 1, floor)
-    last = ceiling
-    for ending in (b"\n", b"\r"):
-        found = text.find(ending, hit, last)
-        last = last if found < 0 else found
-    end = min(last, hit + _PIECE)
-    whole = _decoded(text[first:last])
-    start = len(_decoded(text[first:hit])) if first == hit - _MARGIN else 0
-    return Passage(line, whole, start, len(whole) - len(_decoded(text[end:last]))), max(end, hit + 1)
+def _bounds(text: bytes, hit: int) -> tuple[int, int]:
+    """Where the passage around a hit starts and ends. A carriage return ends one, as progress bars use it."""
+    floor, ceiling = hit - _MARGIN if hit > _MARGIN else 0, hit + _PIECE + _MARGIN
+    first = text.rfind(b"\n", floor, hit) + 1 or floor
+    first = text.rfind(b"\r", first, hit) + 1 or first
+    last = text.find(b"\n", hit, ceiling)
+    last = last if last >= 0 else min(ceiling, len(text))
+    carriage_return = text.find(b"\r", hit, last)
+    return first, carriage_return if carriage_return >= 0 else last
 
 
 def _decoded(raw: bytes) -> str:
