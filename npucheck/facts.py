@@ -120,6 +120,7 @@ class Link(NamedTuple):
     targets: Mapping[str, tuple[Fault, ...]]
     libraries: Mapping[str, str]  # where the loader finds the few that checks ask about
     torch_abi: int | None
+    uses_cann: bool = True
 
 
 class Disk(NamedTuple):

@@ -149,6 +149,7 @@ def test_bad_input(facts, workloads, message):
         typed(facts, *workloads)
 
 
-def test_no_fix_downgrades_a_driver():
+def test_no_fix_downgrades_a_driver_or_puts_a_servers_on_a_board():
+    assert ".run" not in finding(typed("chip=310B cann=8.0.0 driver=23.0.0"), "compat.cann-driver").fix
     assert ".run" not in finding(typed("cann=8.0.0 driver=25.5.0"), "compat.cann-driver").fix
     assert "npu-driver_24.1.0_" in finding(typed("cann=8.0.0 driver=23.0.3"), "compat.cann-driver").fix

@@ -238,3 +238,11 @@ def test_llama_server_is_judged_by_its_own_libraries_and_model(gate, make_host, 
     host.write("/usr/local/bin/llama-server", with_path, 0o755)
     assert gate(host, "llama-server -m f16.gguf", "env.sourced") == []
     assert gate(host, "llama-server -m absent.gguf") == ["model.readable"]
+
+
+def test_a_cpu_build_of_llama_cpp_starts_on_a_chip_that_its_backend_lacks(gate, make_host, work):
+    host = make_host(chip="310B4", count=1, cann="8.0.0", packages={"torch": "", "torch_npu": ""})
+    host.write("/usr/local/bin/llama-server", library("llama-server"), 0o755)
+    assert gate(host, "llama-server", "workload.llama-cpp-chip") == []
+    host.library("/usr/local/bin/libggml-cann.so")
+    assert gate(host, "llama-server") == ["workload.llama-cpp-chip"]

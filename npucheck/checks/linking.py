@@ -81,6 +81,11 @@ def _judge(facts: Facts, matrix: Matrix, check: Check, link: Link, target: str) 
         faults = _apart_from_driver(faults, has_libc=bool(facts.link and "libc.so.6" in facts.link.libraries))
     if len(faults) < len(link.targets[target]) and not faults:
         return check("info", f"{target} links, apart from what the host provides (the driver), which was not checked")
+    if not (faults or link.uses_cann) and "llama.cpp" in facts.stack.workloads:
+        remedy = fix(
+            "To use the NPU, build it with the CANN backend:", "cmake -B build -DGGML_CANN=ON && cmake --build build"
+        )
+        return check("warn", f"{target} links, but has no CANN backend, so it runs on the CPU", remedy)
     if not faults:
         return check("pass", f"{target} links")
     faults.sort(key=lambda fault: _ORDER.index(fault.kind))

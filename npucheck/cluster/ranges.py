@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import importlib
 import re
+import shlex
+import sys
 from typing import Any, Iterable, Sequence
 
 from ..errors import InputError
@@ -19,7 +21,7 @@ def clustershell(module: str) -> Any:
     except ImportError:
         raise InputError(
             "reaching nodes and reading ranges need ClusterShell, which the `cluster` extra brings: "
-            "python3 -m pip install ClusterShell"
+            f"{shlex.quote(sys.executable)} -m pip install 'ClusterShell<1.11'"
         ) from None
 
 

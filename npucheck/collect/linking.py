@@ -11,6 +11,7 @@ from .loader import Loader
 from .machine import Machine
 
 _WATCHED = ("libascendcl.so", "libascend_hal.so", "libatb.so", "libc.so.6")
+_CANN_MARKS = ("libascend", "libacl", "libhccl", "libatb", "libggml-cann")
 _CHECK_FAIL = b"_ZN3c106detail14torchCheckFailEPKcS2_jRK"
 # libc10.so exports one of the two, which tells the C++ ABI that torch was built with.
 _ABI_SYMBOLS = (_CHECK_FAIL + b"Ss", _CHECK_FAIL + b"NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE")
@@ -57,7 +58,18 @@ def probe_binary(machine: Machine, name: str) -> Evidence:
         return from_error(error, path)
     loader = Loader(machine, _architecture(machine, path) if machine.root else os.uname().machine)
     loader.start(path, check_symbols=True)
-    return present({"path": path, "architecture": loader.architecture, "faults": _take_faults(loader)})
+    faults = _take_faults(loader)
+    # llama.cpp can also open its backends by name, from beside its program or its libraries.
+    folders = {
+        library.origin for name, library in loader.loaded.items() if library is loader.program or "libggml" in name
+    }
+    names = [
+        *loader.loaded,
+        *(fault["name"] for fault in faults),
+        *(name for folder in folders for name in machine.names(folder)),
+    ]
+    uses_cann = any(name.startswith(_CANN_MARKS) for name in names)
+    return present({"path": path, "architecture": loader.architecture, "faults": faults, "uses_cann": uses_cann})
 
 
 def _architecture(machine: Machine, program: str, cann: Evidence | None = None) -> str:

@@ -160,6 +160,10 @@ def _cann_driver(matrix: Matrix, stack: Stack, cann: str, driver: str) -> Findin
     names = listing(name for row in good for name in row["drivers"])
 
     def remedy() -> str:
+        if stack.family == "310B":
+            return fix(
+                "The lists are of servers' drivers. On a board, keep the driver that came with its system image."
+            )
         ranked = sorted(good, key=lambda row: row["relation"] != "paired")
         newer = [
             name

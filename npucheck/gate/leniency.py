@@ -67,6 +67,8 @@ def _excuse(finding: Finding, facts: Facts, job: Job, given: Options, used: set[
         return "the command does not seem to use the NPUs from here"
     if facts.scope == "node":
         return ""
+    if job.needs.workload == "llama.cpp" and facts.binary and not facts.binary.uses_cann:
+        return "" if finding.id in ("link.binary", "model.readable") else "this build of llama.cpp does not use the NPU"
     if finding.id in job.needs.doubts:
         return "the command's options may get round this"
     variable = _VARIABLES.get(finding.id, VISIBLE if finding.id in _STEERED and _is_steerable(finding, facts) else "")

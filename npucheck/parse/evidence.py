@@ -276,7 +276,8 @@ class _Reader:
         self.set(link=link, stack=self.facts.stack._replace(architecture=link.architecture))
 
     def read_binary(self, value: Any, _: Any) -> None:
-        self.set(binary=Link(_text(value["architecture"]), {_text(value["path"]): _faults(value["faults"])}, {}, None))
+        targets = {_text(value["path"]): _faults(value["faults"])}
+        self.set(binary=Link(_text(value["architecture"]), targets, {}, None, _flag(value["uses_cann"])))
 
     def read_host(self, value: Any, _: Any) -> None:
         disks = {
