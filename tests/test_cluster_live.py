@@ -178,7 +178,9 @@ def test_ctrl_c_prints_what_has_come_in(cluster, add_hosts, tmp_path):
     stuck_npu_smi(add_hosts({}, {})[1], pid_file)
     arguments = ["-w", "n[1-2]", "--timeout", "500", "--save", "saved", "--healthy-hosts", "healthy", *cluster.options]
     command = [*simhost.NPUCHECK, "cluster", "--format", "json", *arguments]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, start_new_session=True) as run:
+    # Tests that run in the background inherit an ignored SIGINT, which a terminal would not pass on.
+    as_in_a_terminal = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, **as_in_a_terminal) as run:
         wait_until(lambda: (tmp_path / "saved/n1.json").exists() and pid_file.exists() and pid_file.read_text())
         os.killpg(run.pid, signal.SIGINT)
         report = json.loads(run.communicate(timeout=60)[0])

@@ -57,7 +57,12 @@ def test_the_command_gets_the_same_environment_and_descriptors(host, flags, comm
 @pytest.mark.parametrize("setup", [":", "trap '' TERM INT HUP"])
 def test_the_command_gets_the_same_signal_dispositions(host, flags, setup):
     shell, show = ["sh", "-c", f'{setup}; exec "$@"', "sh"], ["grep", "-E", "Sig(Ign|Blk)", "/proc/self/status"]
-    assert host.run(*shell, *GATE, *flags, "--", *show).stdout == host.run(*shell, *show).stdout != ""
+
+    def masks(*gate):
+        """Without signals 32 and 33, which glibc keeps for its threads."""
+        return [int(mask, 16) & ~(3 << 31) for mask in host.run(*shell, *gate, *show).stdout.split()[1::2]]
+
+    assert masks(*GATE, *flags, "--") == masks() != []
 
 
 @pytest.mark.parametrize("redirection", ["2>&-", "<&- >&-", "2</dev/null"])
