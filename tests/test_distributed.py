@@ -33,7 +33,8 @@ def test_variables_are_checked_by_family_on_every_run(make_host, chip, variables
     ("variables", "nodes", "status"),
     [
         ({"HCCL_SOCKET_IFNAME": "l"}, 1, "pass"),
-        ({"HCCL_SOCKET_IFNAME": "=l"}, 1, "fail"),
+        ({"HCCL_SOCKET_IFNAME": "=l"}, 1, "warn"),
+        ({"HCCL_SOCKET_IFNAME": "=l", "WORLD_SIZE": "2"}, 1, "fail"),
         ({"HCCL_SOCKET_IFNAME": "^=nosuch0"}, 1, "pass"),
         ({"HCCL_SOCKET_IFNAME": "=lo"}, 2, "fail"),
         ({"HCCL_IF_IP": "127.0.0.1", "HCCL_SOCKET_IFNAME": "nosuch"}, 1, "pass"),

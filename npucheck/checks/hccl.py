@@ -29,7 +29,10 @@ def run(facts: Facts, matrix: Matrix) -> Iterator[Finding]:
     env = {name: value for name, value in facts.env.items() if value}  # HCCL takes an empty value as unset
     yield from _variables(env, matrix, facts.stack.family)
     if facts.interfaces is not None:
-        yield from _interface(env, facts.interfaces, facts.nodes > 1)
+        distributed = max(facts.nodes, facts.npus) > 1 or env.get("WORLD_SIZE", "1") != "1"
+        for finding in _interface(env, facts.interfaces, facts.nodes > 1):
+            # A job on one chip never asks for the interface.
+            yield finding._replace(status="warn") if finding.status == "fail" and not distributed else finding
     if facts.listening is not None:
         yield _ports(env, facts.listening)
     if facts.nodes > 1 and "HCCL_EXEC_TIMEOUT" not in env:

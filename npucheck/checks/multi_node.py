@@ -19,8 +19,9 @@ RANK_TABLE = Check("hccl.rank-table", "The rank table is consistent, and true of
 HCCN_TOOL = "/usr/local/Ascend/driver/tools/hccn_tool"
 _GUIDE = "https://github.com/hicann/hccl/blob/09300b70df9a031339f08e5f2ca06d7bf294d009/docs/zh/user_guide/"
 RANK_TABLE_SOURCE = _GUIDE + "cluster_info_config/rank_table_config_a2.md"
+_LINK_SOURCE = "https://github.com/vllm-project/vllm-ascend/blob/182b75ea84ff13ece27b57391331ef8935410aea/docs/source/installation.md"
 TLS_SOURCE = _GUIDE + "fault_diagnosis/cluster_info_verify_fail.md"
-# These talk across nodes through RoCE alone. An A3 or a 950 may use its super pod's own bus instead.
+# These need an address on every NPU. An A3 or a 950 may use its super pod's own bus instead.
 ROCE_FAMILIES = ("910", "A2")
 _WITHOUT_PORTS = ("310", "310P", "310B")
 
@@ -66,7 +67,7 @@ def _network(facts: Facts) -> Iterator[Finding]:
     if gap or not ports:
         return
     status = "fail" if facts.stack.family in ROCE_FAMILIES else "warn"
-    yield _link(ports, status)
+    yield _link(ports, "warn" if facts.stack.family == "950" else "fail")
     answered = {number: port for number, port in ports.items() if port.link}
     if answered:
         yield _address(answered, status)
@@ -96,6 +97,7 @@ def _link(ports: Mapping[int, Port], status: str) -> Finding:
             status,
             f"the network link is down on {_npus(down)}",
             fix("Check the cable, the optical module and the switch port:", _each(down, "-link_stat -g")),
+            [_LINK_SOURCE],
         )
     if unseen:
         return LINK(
