@@ -1,6 +1,7 @@
 """Seeded mutations of each format. FUZZ_ROUNDS=20000 makes a long run of it."""
 
 import copy
+import itertools
 import json
 import os
 import random
@@ -19,11 +20,14 @@ from npucheck import judgement, snapshot
 from npucheck.collect import model
 from npucheck.collect.linking import probe_binary
 from npucheck.collect.machine import Machine
+from npucheck.commands import explain
 from npucheck.compat.matrix import builtin
 from npucheck.errors import InputError
+from npucheck.explain import rules
 from npucheck.options import Options
 from npucheck.parse import install_files, npu_smi, paste, rank_table
 from npucheck.report import FORMATS, Style, render
+from npucheck.report.output import Output
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "200"))
 PIECES = [
@@ -123,6 +127,19 @@ def test_gguf(tmp_path):
         (tmp_path / "m.gguf").write_bytes(content)
         evidence = model.probe(Machine({}, 15), str(tmp_path / "m.gguf"))
         assert "m.gguf" in evidence["detail"] if evidence["state"] == "error" else content.startswith(b"GGUF")
+
+
+def test_logs(tmp_path):
+    samples = [sample for signature in rules.builtin().signatures[::12] for sample in signature.row["samples"][:1]]
+    log, report = tmp_path / "job.log", tmp_path / "report"
+    for content in itertools.islice(mutations("\n".join(samples).encode(), 8), ROUNDS // 4):
+        log.write_bytes(content)
+        try:
+            assert explain.run([str(log)], Output(path=str(report))) in (0, 1)
+        except InputError as error:
+            assert "job.log" in str(error)
+        else:
+            assert "\x1b" not in report.read_text(encoding="utf-8")
 
 
 def places(value, path=()):
