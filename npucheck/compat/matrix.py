@@ -24,6 +24,7 @@ class Matrix:
         self.families = _first_by(self.rows("family"), "name")
         self.chips = _first_by(self.rows("chip"), "name")
         self.workloads = _first_by(self.rows("workload"), "name")
+        self._owners = {package: name for name, row in self.workloads.items() for package in row.get("packages", ())}
         self.pairings = _grouped(self.rows("pairing"), "component")
         self.rules = _grouped(self.rows("rule"), "id")
         self._releases: dict[tuple[str, tuple[int, ...]], dict[Span, Row]] = {}
@@ -67,7 +68,7 @@ class Matrix:
 
     def owner(self, component: str) -> str:
         """The workload that this component belongs to, if any."""
-        return next((name for name, row in self.workloads.items() if component in row.get("packages", ())), "")
+        return self._owners.get(component, "")
 
     def with_foundations(self, workloads: Iterable[str]) -> list[str]:
         return list(

@@ -190,8 +190,10 @@ def _chip(matrix: Matrix, stack: Stack, row: Row | None, torch_npu: str) -> Iter
         return
     # Patch releases were not examined, and a person may have left out the post number of a later build.
     certain = not able or (row is not None and "cann" in row and not (stack.from_prose and "post" not in torch_npu))
-    later = able or [release for release in matrix.rows("torch_npu") if "product" in release and knows(release)]
-    best = next((release for release in later if "wheels" in release and "cann" in release), None)
+    published = (
+        release for release in able or matrix.rows("torch_npu") if {"wheels", "cann", "product"} <= release.keys()
+    )
+    best = next(filter(knows, published), None)
     message = (
         f"torch_npu {torch_npu} predates the {stack.chip.name}, and refuses a chip that it does not know (Unsupported "
         "soc version)"
