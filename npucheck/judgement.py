@@ -45,6 +45,8 @@ _ON_INSTALLED_FILES = {
     "nnal.sourced": ("nnal",),
 }
 
+UNUSED = "the job does not seem to need this"
+
 
 class Report(NamedTuple):
     facts: Facts
@@ -108,18 +110,13 @@ def _unless_replaced(finding: Finding, facts: Facts) -> Finding:
 def _by_need(findings: list[Finding], facts: Facts, matrix: Matrix) -> list[Finding]:
     """A fault in something that the job does not use only warns."""
     stack = facts.stack
-    if stack.workloads:
-        needed = matrix.with_foundations(stack.workloads)
-    elif facts.python:
-        needed = active_workloads(matrix, stack)
-    else:
+    if not (stack.workloads or facts.python):
         return findings
-    if "mindie" in needed:  # its models run on torch_npu, where that is installed
-        needed.append("pytorch")
+    needed = matrix.used_by(stack.workloads or active_workloads(matrix, stack))
     if any(matrix.workloads[name].get("packages") for name in needed):
         needed.append(ANY_PYTHON_JOB)
     return [
-        finding._replace(status="warn", message=f"{finding.message} (the job does not seem to need this)")
+        finding._replace(status="warn", message=f"{finding.message} ({UNUSED})")
         if finding.status in ("fail", "unknown")
         and finding.owner not in ("", *needed)
         and (stack.workloads or finding.status == "fail")

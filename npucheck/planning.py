@@ -92,7 +92,7 @@ class _Planner:
         absent = [name for name in core if stack.lacks(name) or (from_scratch and name not in stack.versions)]
         if not absent:
             return []
-        needs_nnal = any(matrix.workloads[name].get("needs_nnal") for name in workloads)
+        needs_nnal = bool(matrix.nnal_user(workloads))
         rest = [*["kernels"] * ("cann" in absent), *["nnal"] * (needs_nnal and not stack.get("nnal"))]
         if from_scratch:
             rest += ["driver", *["python"] * (len(core) > 1)]

@@ -16,7 +16,7 @@ from elf_writer import library
 
 from npucheck import judgement, pipeline
 from npucheck.collect.machine import Machine
-from npucheck.collect.run import collect
+from npucheck.collect.run import Collection
 from npucheck.options import Options
 
 ARCH = platform.machine()
@@ -242,7 +242,8 @@ esac""",
 
     def snapshot(self, cwd="/", **options):
         request = Options(**options).request()
-        return collect(request, Machine(self.env, request.timeout, str(self.root), cwd))
+        with Collection(request, Machine(self.env, request.timeout, str(self.root), cwd)) as collection:
+            return collection.snapshot()
 
     def check(self, cwd="/", **options):
         return judge(self.snapshot(cwd, **options), **options)

@@ -146,6 +146,4 @@ def _nnal(facts: Facts, matrix: Matrix, cann: Cann) -> Iterator[Finding]:
 
 
 def atb_user(facts: Facts, matrix: Matrix) -> str:
-    return next(
-        (name for name in active_workloads(matrix, facts.stack) if matrix.workloads[name].get("needs_nnal")), ""
-    )
+    return matrix.nnal_user(active_workloads(matrix, facts.stack))

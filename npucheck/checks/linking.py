@@ -6,7 +6,7 @@ import os
 import shlex
 from typing import Iterator, NamedTuple
 
-from ..compat.commands import commands
+from ..compat.commands import commands, pip
 from ..compat.matrix import Matrix
 from ..compat.pytorch import torch_for
 from ..facts import Facts, Fault, Link
@@ -211,7 +211,7 @@ def _missing(facts: Facts, matrix: Matrix, faults: list[Fault], user: str, targe
         "/" in name or name.startswith(("libtorch", "libc10", "libtensorpipe", "libnpu"))
     ):
         version = facts.stack.get(target).partition("+")[0]
-        uninstall = shlex.join([facts.stack.interpreter, "-m", "pip", "uninstall", "-y", target])
+        uninstall = pip(facts.stack, "uninstall", "-y", target)
         return _Cause(
             message,
             fix(

@@ -41,7 +41,21 @@ def run(facts: Facts, matrix: Matrix) -> Iterator[Finding]:
         yield _rank_table(facts, facts.rank_table, status)
 
 
-def _each(numbers: list[int], arguments: str) -> str:
+def job_ports(facts: Facts) -> dict[int, Port]:
+    """Only the job's NPUs: two containers on one host may each see all of them."""
+    ports = {} if facts.stack.family in _WITHOUT_PORTS else facts.ports or {}
+    return {npu: ports[npu] for npu in selected_physical_ids(facts) if npu in ports}
+
+
+def has_address(port: Port) -> bool:
+    return port.address not in ("", "0.0.0.0")
+
+
+def severity(facts: Facts) -> str:
+    return "fail" if facts.stack.family in ROCE_FAMILIES else "warn"
+
+
+def on_each(numbers: list[int], arguments: str) -> str:
     return f"for i in {' '.join(map(str, numbers))}; do {HCCN_TOOL} -i $i {arguments}; done"
 
 
@@ -63,14 +77,13 @@ def _network(facts: Facts) -> Iterator[Finding]:
             "the snapshot does not hold the NPUs' links",
             fix("Take it again for a multi-node job:", f"npucheck snapshot --nodes {facts.nodes}"),
         )
-    ports = {number: port for number, port in (facts.ports or {}).items() if number in selected_physical_ids(facts)}
+    ports = job_ports(facts)
     if gap or not ports:
         return
-    status = "fail" if facts.stack.family in ROCE_FAMILIES else "warn"
     yield _link(ports, "warn" if facts.stack.family == "950" else "fail")
     answered = {number: port for number, port in ports.items() if port.link}
     if answered:
-        yield _address(answered, status)
+        yield _address(answered, severity(facts))
         switches = {port.tls for port in answered.values()}
         if len(switches - {""}) > 1:
             message = "the TLS switch differs, which HCCL refuses (EI0016): " + listing(
@@ -79,7 +92,7 @@ def _network(facts: Facts) -> Iterator[Finding]:
             yield TLS(
                 "fail",
                 message,
-                fix("Set it alike on every NPU of every node:", _each(list(answered), "-tls -s enable 0")),
+                fix("Set it alike on every NPU of every node:", on_each(list(answered), "-tls -s enable 0")),
                 [TLS_SOURCE],
             )
         elif "" not in switches:
@@ -96,7 +109,7 @@ def _link(ports: Mapping[int, Port], status: str) -> Finding:
         return LINK(
             status,
             f"the network link is down on {_npus(down)}",
-            fix("Check the cable, the optical module and the switch port:", _each(down, "-link_stat -g")),
+            fix("Check the cable, the optical module and the switch port:", on_each(down, "-link_stat -g")),
             [_LINK_SOURCE],
         )
     if unseen:
@@ -112,14 +125,16 @@ def _link(ports: Mapping[int, Port], status: str) -> Finding:
         return LINK(
             "warn",
             message,
-            fix("Check the address that each NPU probes; Init means that it has none:", _each(ailing, "-netdetect -g")),
+            fix(
+                "Check the address that each NPU probes; Init means that it has none:", on_each(ailing, "-netdetect -g")
+            ),
         )
     return LINK("pass", f"{counted(len(ports), 'NPU link')} up")
 
 
 def _address(ports: Mapping[int, Port], status: str) -> Finding:
     addresses = [port.address for port in ports.values()]
-    unset = [number for number, port in ports.items() if port.address in ("", "0.0.0.0")]
+    unset = [number for number, port in ports.items() if not has_address(port)]
     shared = [number for number, port in ports.items() if addresses.count(port.address) > 1]
     if not (unset or shared):
         return ADDRESS("pass", "each NPU has its own address")

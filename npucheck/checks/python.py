@@ -6,6 +6,7 @@ import os
 import shlex
 from typing import Iterator
 
+from ..compat.commands import pip
 from ..compat.matrix import Matrix
 from ..facts import Facts, Install, Python
 from ..findings import ANY_PYTHON_JOB, Check, Finding, fix
@@ -38,7 +39,7 @@ def run(facts: Facts, matrix: Matrix) -> Iterator[Finding]:
     if facts.install and "python" not in facts.gaps:
         yield _cann_packages(facts, python)
         yield from _tbe(facts, python, facts.install)
-    yield _shadowed(matrix, python)
+    yield _shadowed(facts, matrix, python)
 
 
 def _cann_packages(facts: Facts, python: Python) -> Finding:
@@ -54,9 +55,7 @@ def _cann_packages(facts: Facts, python: Python) -> Finding:
     if not absent:
         return CANN_PACKAGES("pass", "the Python packages that CANN needs are installed")
     message = f"{python.executable} lacks {listing(absent)}; CANN's operator compiler then fails with error 500001"
-    install = shlex.join(
-        [python.executable, "-m", "pip", "install", *("numpy<2" if name == "numpy" else name for name in absent)]
-    )
+    install = pip(facts.stack, "install", *("numpy<2" if name == "numpy" else name for name in absent))
     return CANN_PACKAGES("warn", message, fix("Install them:", install), _SOURCES, also=absent)
 
 
@@ -85,7 +84,7 @@ def _tbe(facts: Facts, python: Python, install: Install) -> Iterator[Finding]:
         yield TBE("fail", f"{place} hides CANN's own tbe module, so operators cannot be compiled", remedy)
 
 
-def _shadowed(matrix: Matrix, python: Python) -> Finding:
+def _shadowed(facts: Facts, matrix: Matrix, python: Python) -> Finding:
     for place in python.in_working_directory:
         name = os.path.basename(place).partition(".")[0]
         message = f"{place} in the working directory would be imported instead of the installed {name}"
@@ -99,7 +98,7 @@ def _shadowed(matrix: Matrix, python: Python) -> Finding:
             )
             remedy = fix(
                 "Remove copies until only the wanted one is left:",
-                shlex.join([python.executable, "-m", "pip", "uninstall", name]),
+                pip(facts.stack, "uninstall", name),
             )
             return SHADOWED("warn", message, remedy, also=[name])
         if copies and len(places) > 1 and os.path.dirname(places[0]) not in (copy.folder for copy in copies):

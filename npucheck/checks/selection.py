@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..facts import Device, Facts
 
 VISIBLE = "ASCEND_RT_VISIBLE_DEVICES"
+_ID = re.compile(r"([0-9]{1,9})(,?)")
 
 
 class Visible(NamedTuple):
@@ -21,7 +22,7 @@ def parse_visible(value: str, count: int) -> Visible:
     ids: list[int] = []
     position = 0
     while True:
-        number = re.compile(r"([0-9]{1,9})(,?)").match(value, position)
+        number = _ID.match(value, position)
         if not number or int(number[1]) >= count:
             break
         ids.append(int(number[1]))

@@ -5,26 +5,11 @@ from __future__ import annotations
 from typing import Iterator, Mapping
 
 from ..checks.across_nodes import ADDRESSES, TLS, Located
-from ..checks.multi_node import HCCN_TOOL, RANK_TABLE_SOURCE, ROCE_FAMILIES, TLS_SOURCE
-from ..checks.selection import selected_physical_ids
+from ..checks.multi_node import HCCN_TOOL, RANK_TABLE_SOURCE, TLS_SOURCE, has_address, job_ports, on_each, severity
 from ..facts import Facts, Port
 from ..findings import fix
 from ..text import counted, listing
 from .majority import split
-
-
-def job_ports(facts: Facts) -> dict[int, Port]:
-    """Only the job's NPUs: two containers on one host may each see all of them. A 310 has no port."""
-    ports = {} if facts.stack.family.startswith("310") else facts.ports or {}
-    return {npu: ports[npu] for npu in selected_physical_ids(facts) if npu in ports}
-
-
-def has_address(port: Port) -> bool:
-    return port.address not in ("", "0.0.0.0")
-
-
-def severity(facts: Facts) -> str:
-    return "fail" if facts.stack.family in ROCE_FAMILIES else "warn"
 
 
 def run(nodes: Mapping[str, Facts]) -> Iterator[Located]:
@@ -73,10 +58,9 @@ def _tls(ports: Mapping[str, Mapping[int, Port]]) -> Located:
     parted = split(nodes_by_switch)
     if not parted.others:
         return Located(TLS("pass", f"the TLS switch is {parted.usual} on {len(parted.usual_nodes)} nodes"))
-    npus = " ".join(map(str, ports[parted.outliers[0]]))
     remedy = fix(
         "Set it alike on every NPU of every node; on those that differ, as root:",
-        f"for i in {npus}; do {HCCN_TOOL} -i $i -tls -s enable {parted.usual}; done",
+        on_each(list(ports[parted.outliers[0]]), f"-tls -s enable {parted.usual}"),
     )
     message = f"{parted.sentence('the TLS switch')}, which HCCL refuses (EI0016)"
     return Located(TLS("fail", message, remedy, [TLS_SOURCE]), parted.outliers)

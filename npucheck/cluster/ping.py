@@ -10,12 +10,11 @@ from collections import Counter
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from ..checks.across_nodes import PING, Located
-from ..checks.multi_node import HCCN_TOOL, ROCE_FAMILIES
+from ..checks.multi_node import HCCN_TOOL, ROCE_FAMILIES, has_address, job_ports, severity
 from ..facts import Facts
 from ..findings import fix
 from ..parse.rank_table import is_address
 from ..text import counted, listing, shorten
-from .network import has_address, job_ports, severity
 from .payload import Reply
 from .ranges import fold
 from .silence import Silence

@@ -33,11 +33,6 @@ class Request(NamedTuple):
     deep: bool = False
 
 
-def collect(request: Request, machine: Machine | None = None) -> Snapshot:
-    with Collection(request, machine) as collection:
-        return collection.snapshot()
-
-
 class Collection:
     """Starts npu-smi at once, since it is the slowest probe. The caller may work until it wants the snapshot."""
 
@@ -65,8 +60,8 @@ class Collection:
     def __exit__(self, *_: object) -> None:
         self.local.kill_children()
 
-    def _start(self, name: str, probe: Any, *arguments: Any, machine: Machine | None = None) -> Task:
-        self.tasks[name] = Task(name, probe, machine or self.machine, *arguments)
+    def _start(self, name: str, probe: Any, *arguments: Any) -> Task:
+        self.tasks[name] = Task(name, probe, self.machine, *arguments)
         return self.tasks[name]
 
     def _start_software(self) -> None:

@@ -8,7 +8,7 @@ from .matrix import WEAK_BASES, Matrix
 from .platform import driver_rows, installable_cann
 from .pytorch import grid, release_of, torch_for
 from .stack import Stack, join_kernels
-from .versions import matches, span
+from .versions import alternatives, matches, span
 from .workloads import pinned
 
 _PYTHONS = ("3.11", "3.10", "3.12", "3.9", "3.13", "3.8", "3.14")  # NNAL documents the first two
@@ -29,17 +29,12 @@ class Candidates:
         rows = [row for row in self.matrix.rows("torch_npu") if "cann" in row and "wheels" in row and "product" in row]
         return sorted(rows, key=lambda row: span("torch_npu", row["version"]), reverse=True)
 
-    def of(self, component: str, stack: Stack) -> list[str]:
-        """What a workload in the stack pins, if it does; otherwise every release that could serve."""
-        return self.pins(component, stack) or self.all(component, stack)
-
     def pins(self, component: str, stack: Stack) -> list[str]:
         found = []
         for owner, rows in self.matrix.pairings.items():
             row = next((row for row in rows if row["version"] == stack.get(owner)), None)
             specs = row["needs"].get(component, []) if row and self.matrix.owner(owner) else []
-            specs = [specs] if isinstance(specs, str) else specs
-            found += [spec for spec in specs if pinned(component, spec) and "dev" not in spec]
+            found += [spec for spec in alternatives(specs) if pinned(component, spec) and "dev" not in spec]
         return found
 
     def all(self, component: str, stack: Stack) -> list[str]:

@@ -25,7 +25,7 @@ def commands(matrix: Matrix, stack: Stack, changes: Mapping[str, str]) -> list[s
         # A new interpreter starts empty.
         packages = {name: target.get(name).partition("+")[0] for name in matrix.packages if target.get(name)}
         stack = stack._replace(interpreter="python", versions={})
-    return lines + _pip(stack, packages)
+    return lines + _package_commands(stack, packages)
 
 
 def kernels_package(matrix: Matrix, family: str, cann: str) -> str:
@@ -81,19 +81,20 @@ def requirement(name: str, version: str, architecture: str) -> str:
     return f"{name.replace('_', '-')}{'' if version.startswith('>=') else '=='}{version}{cpu}"
 
 
-def _pip(stack: Stack, packages: Mapping[str, str]) -> list[str]:
-    def pip(*words: str) -> str:
-        return shlex.join([stack.interpreter, "-m", "pip", *words])
+def pip(stack: Stack, *words: str) -> str:
+    return shlex.join([stack.interpreter, "-m", "pip", *words])
 
+
+def _package_commands(stack: Stack, packages: Mapping[str, str]) -> list[str]:
     wanted = {name: requirement(name, version, stack.architecture) for name, version in packages.items() if version}
     unwanted = [name for name, version in packages.items() if not version]
     if "torch" in wanted and "+cu" in stack.versions.get("torch", ""):
         unwanted.append("torch")  # pip would take the CUDA build for the same version
-    lines = [pip("uninstall", "-y", *unwanted)] if unwanted else []
+    lines = [pip(stack, "uninstall", "-y", *unwanted)] if unwanted else []
     if "vllm" in wanted:  # first, because it pulls in a torch of its own
-        lines.append(pip("install", wanted.pop("vllm")))
+        lines.append(pip(stack, "install", wanted.pop("vllm")))
         if stack.get("torch"):
             wanted.setdefault("torch", requirement("torch", stack.get("torch"), stack.architecture))
     torch = [wanted.pop(name) for name in _TORCH_FAMILY if name in wanted]
-    lines += [pip("install", *torch, "--index-url", CPU_INDEX)] if torch else []
-    return lines + ([pip("install", *wanted.values())] if wanted else [])
+    lines += [pip(stack, "install", *torch, "--index-url", CPU_INDEX)] if torch else []
+    return lines + ([pip(stack, "install", *wanted.values())] if wanted else [])

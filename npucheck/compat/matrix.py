@@ -70,6 +70,15 @@ class Matrix:
         """The workload that this component belongs to, if any."""
         return self._owners.get(component, "")
 
+    def nnal_user(self, workloads: Iterable[str]) -> str:
+        """The first of them that needs NNAL's ATB, if any."""
+        return next((name for name in workloads if self.workloads[name].get("needs_nnal")), "")
+
+    def used_by(self, workloads: Iterable[str]) -> list[str]:
+        """With their foundations. MindIE does not require torch_npu, but its models run on it where it is installed."""
+        used = self.with_foundations(workloads)
+        return [*used, "pytorch"] if "mindie" in used else used
+
     def with_foundations(self, workloads: Iterable[str]) -> list[str]:
         return list(
             dict.fromkeys(name for own in workloads for name in (own, *self.workloads[own].get("builds_on", ())))

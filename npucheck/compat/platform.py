@@ -227,19 +227,19 @@ def _kernels(matrix: Matrix, stack: Stack, cann: str) -> Finding:
 
 
 def _nnal(matrix: Matrix, stack: Stack, cann: str) -> Iterator[Finding]:
-    users = [name for name in active_workloads(matrix, stack) if matrix.workloads[name].get("needs_nnal")]
-    if not users or "nnal" not in stack.versions:
+    user = matrix.nnal_user(active_workloads(matrix, stack))
+    if not user or "nnal" not in stack.versions:
         return
-    nnal, sources = stack.get("nnal"), matrix.workloads[users[0]]["sources"]
+    nnal, sources = stack.get("nnal"), matrix.workloads[user]["sources"]
     remedy = fix("Install NNAL at CANN's version.", *commands(matrix, stack, {"nnal": cann}))
     if stack.lacks("nnal"):
         yield NNAL(
             "fail",
-            f"NNAL is not installed, and {users[0]} needs its libatb.so",
+            f"NNAL is not installed, and {user} needs its libatb.so",
             remedy,
             sources,
             also=["workload"],
-            owner=users[0],
+            owner=user,
         )
     elif nnal and cann and span("nnal", nnal).series != span("cann", cann).series:
         yield NNAL("warn", f"NNAL is {nnal}, but should be of CANN's release, {cann}", remedy, sources, also=["cann"])

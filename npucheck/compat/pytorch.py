@@ -9,7 +9,7 @@ from ..text import listing
 from .commands import commands
 from .matrix import WEAK_BASES, Matrix, Row
 from .stack import Stack
-from .versions import matches, span
+from .versions import alternatives, matches, span
 
 TORCH = Check("compat.torch-npu-torch", "torch_npu was built for this torch.", ("torch", "torch_npu"), owner="pytorch")
 CUDA = Check(
@@ -105,7 +105,7 @@ def _cann(matrix: Matrix, stack: Stack, row: Row | None, torch_npu: str, cann: s
                 listings.append(
                     (
                         pairing,
-                        [needs["cann"]] if isinstance(needs["cann"], str) else needs["cann"],
+                        alternatives(needs["cann"]),
                         f"paired by {pairing['component']}",
                     )
                 )

@@ -148,5 +148,9 @@ def _holds(found: Span, operator: str, bound: Span) -> bool | None:
     return True if yes else False if no else None
 
 
+def alternatives(spec: Spec) -> Sequence[str]:
+    return [spec] if isinstance(spec, str) else spec
+
+
 def describe(spec: Spec) -> str:
-    return spec if isinstance(spec, str) else " or ".join(spec)
+    return " or ".join(alternatives(spec))

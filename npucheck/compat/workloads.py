@@ -10,7 +10,7 @@ from .commands import commands
 from .matrix import WEAK_BASES, Matrix, Row
 from .pytorch import release_of
 from .stack import Stack, active_workloads, title
-from .versions import describe, matches, parse, span
+from .versions import alternatives, describe, matches, parse, span
 
 INSTALLED = Check(
     "workload.installed", "The workload's packages are installed, and torch has its NPU backend.", ("workload",)
@@ -151,7 +151,7 @@ def _other_series(key: str, version: str, spec: str | list[str]) -> bool:
 
 def pinned(key: str, spec: str | list[str]) -> str:
     """The one version that a need recommends, or "" for a range."""
-    first = spec if isinstance(spec, str) else spec[0]
+    first = alternatives(spec)[0]
     found = parse(key, first)
     return first if found and (found.exact or key == "python") else ""
 
@@ -192,7 +192,7 @@ def _applies(row: Row, stack: Stack, active: list[str]) -> bool:
     for key, spec in row["when"].items():
         if key in ("family", "workload"):
             found = active if key == "workload" else [stack.family] if stack.family else []
-            if not any(spec in ("*", name) or (isinstance(spec, list) and name in spec) for name in found):
+            if not any(spec == "*" or name in alternatives(spec) for name in found):
                 return False
         elif not (stack.get(key) and matches(key, stack.get(key), spec)):
             return False

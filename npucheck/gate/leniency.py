@@ -9,11 +9,10 @@ from ..compat.matrix import Matrix
 from ..compat.stack import active_workloads
 from ..facts import Facts
 from ..findings import ANY_PYTHON_JOB, Finding
-from ..judgement import Report, worst_first
+from ..judgement import UNUSED, Report, worst_first
 from ..options import Options
 from .job import OPAQUE, UNRELATED, Job
 
-_UNUSED = "the job does not seem to need this"
 # A job can set these for itself, up to the moment when it opens a chip.
 _VARIABLES = {"env.visible-devices": VISIBLE, "hccl.variables": "HCCL_", "hccl.interface": "HCCL_"}
 _STEERED = ("device.health", "device.count", "device.access", "model.memory")
@@ -30,7 +29,7 @@ def for_command(report: Report, matrix: Matrix, job: Job, given: Options) -> Rep
 
 def for_running_script(report: Report, matrix: Matrix, job: Job) -> Report:
     used = _used(report.facts, matrix, job)
-    return _softened(report, lambda finding: "" if finding.owner in used else _UNUSED)
+    return _softened(report, lambda finding: "" if finding.owner in used else UNUSED)
 
 
 def _softened(report: Report, excuse: Callable[[Finding], str]) -> Report:
@@ -56,9 +55,7 @@ def _used(facts: Facts, matrix: Matrix, job: Job) -> set[str]:
         frameworks: list[str] = [name for name in ("pytorch", "mindspore") if name in installed]
         hinted = [name for name in frameworks if job.may_import.intersection(matrix.workloads[name]["packages"])]
         named = [choice[0] for choice in (hinted, frameworks) if len(choice) == 1][:1]
-    if "mindie" in named:
-        named.append("pytorch")
-    return {"", *matrix.with_foundations(named), *([] if job.needs.workload == "llama.cpp" else [ANY_PYTHON_JOB])}
+    return {"", *matrix.used_by(named), *([] if job.needs.workload == "llama.cpp" else [ANY_PYTHON_JOB])}
 
 
 def _excuse(finding: Finding, facts: Facts, job: Job, given: Options, used: set[str] | None) -> str:
@@ -79,7 +76,7 @@ def _excuse(finding: Finding, facts: Facts, job: Job, given: Options, used: set[
         return hardware
     if job.view == OPAQUE and (not finding.id.startswith(_BEYOND_A_SCRIPT) or "env" in finding.components):
         return "the command may set up its own environment first; --for makes this a failure"
-    return _software_excuse(finding, facts, job, given) if finding.owner in used else _UNUSED
+    return _software_excuse(finding, facts, job, given) if finding.owner in used else UNUSED
 
 
 def _is_steerable(finding: Finding, facts: Facts) -> bool:
